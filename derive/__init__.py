@@ -1,0 +1,53 @@
+"""A likelihood compiler: state a likelihood in SymPy, get its derivation and a NumPy estimator.
+
+Names load on first use, so that importing a generated estimator never imports SymPy.
+"""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from derive.derivation import Derivation as Derivation
+    from derive.language.domains import Binary as Binary
+    from derive.language.domains import Count as Count
+    from derive.language.domains import Design as Design
+    from derive.language.domains import Label as Label
+    from derive.language.domains import NonNegative as NonNegative
+    from derive.language.domains import Positive as Positive
+    from derive.language.domains import PositiveDefinite as PositiveDefinite
+    from derive.language.domains import Real as Real
+    from derive.language.domains import Simplex as Simplex
+    from derive.language.domains import Slope as Slope
+    from derive.language.domains import Unit as Unit
+    from derive.model import Model as Model
+
+_PUBLIC = {
+    "model": "Model",
+    "derivation": "Derivation",
+    "language.errors": "ModelError",
+    "language.domains": (
+        "Real Positive NonNegative Unit Count Binary Simplex PositiveDefinite Label Design Slope"
+    ),
+    "runtime.fit": "Fit",
+    "runtime.errors": "FitError DataError NoMaximumError NotIdentifiedError ConvergenceError",
+}
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'derive' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"derive.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+# In a checkout, generated/ and templates/ stand beside this package instead of inside it.
+if not (Path(__file__).parent / "templates").is_dir():
+    __path__.append(str(Path(__file__).parent.parent))

@@ -1,0 +1,1 @@
+"""Index notation with symbolic sizes: normal form, stable rewrites and derivatives."""

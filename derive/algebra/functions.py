@@ -1,0 +1,282 @@
+"""Special functions that stay accurate where their textbook spelling would not.
+
+Each class gives its derivative (`fdiff`) and its meaning in plain SymPy (`plain`). The runtime
+function of the same name, in snake case, computes it.
+"""
+
+from __future__ import annotations
+
+import sympy as sp
+from sympy import Expr, exp, log, pi, sqrt
+
+
+class Special(sp.Function):
+    """A real function that the runtime provides."""
+
+    is_real = True
+
+    def plain(self) -> Expr:
+        raise NotImplementedError
+
+
+def plain(expr: Expr) -> Expr:
+    """`expr` with every special function spelt out."""
+    return expr.replace(lambda node: isinstance(node, Special), lambda node: plain(node.plain()))
+
+
+class Softplus(Special):
+    def plain(self) -> Expr:
+        return log(1 + exp(self.args[0]))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return Expit(self.args[0])
+
+
+class Expit(Special):
+    def plain(self) -> Expr:
+        return 1 / (1 + exp(-self.args[0]))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return self * Expit(-self.args[0])
+
+
+class Log1p(Special):
+    def plain(self) -> Expr:
+        return log(1 + self.args[0])
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return 1 / (1 + self.args[0])
+
+
+class Expm1(Special):
+    def plain(self) -> Expr:
+        return exp(self.args[0]) - 1
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return exp(self.args[0])
+
+
+class Log1mexp(Special):
+    def plain(self) -> Expr:
+        return log(1 - exp(self.args[0]))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        # This form of -1 / expm1(-a) has a derivative that cannot overflow either.
+        return -exp(self.args[0] - self)
+
+
+class LogAddExp(Special):
+    def plain(self) -> Expr:
+        return log(sp.Add(*map(exp, self.args)))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return exp(self.args[argindex - 1] - self)
+
+
+class FlooredLog(Special):
+    """The logarithm of data that may be 0, where a huge negative number stands for -inf.
+
+    Then x**k = exp(k log x) and its derivatives in k are all 0 at x = 0, not NaN.
+    """
+
+    def plain(self) -> Expr:
+        return log(self.args[0])
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return 1 / self.args[0]
+
+
+def _normal_logpdf(z: Expr) -> Expr:
+    return -(z**2) / 2 - log(2 * pi) / 2
+
+
+class Ndtr(Special):
+    """The standard normal distribution function."""
+
+    def plain(self) -> Expr:
+        return sp.erfc(-self.args[0] / sqrt(2), evaluate=False) / 2
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return exp(-(self.args[0] ** 2) / 2) / sqrt(2 * pi)
+
+
+class LogNdtr(Special):
+    def plain(self) -> Expr:
+        return log(Ndtr(self.args[0]))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return InverseMills(self.args[0])
+
+
+class InverseMills(Special):
+    """The normal density over the normal distribution function."""
+
+    def plain(self) -> Expr:
+        return exp(_normal_logpdf(self.args[0])) / Ndtr(self.args[0])
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return -self * (self.args[0] + self)
+
+
+class LogNdtrBetween(Special):
+    """The log-probability that a standard normal lies between its two arguments."""
+
+    def plain(self) -> Expr:
+        return log(Ndtr(self.args[1]) - Ndtr(self.args[0]))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return (-1) ** argindex * exp(_normal_logpdf(self.args[argindex - 1]) - self)
+
+
+class Partial(Special):
+    """A derivative with no formula, which the runtime takes by high-order differences.
+
+    The arguments are the function's name, the tuple of orders, and then its own arguments.
+    """
+
+    @classmethod
+    def of(cls, function: Expr, argindex: int) -> Expr:
+        orders = [int(at == argindex) for at in range(1, len(function.args) + 1)]
+        return cls(sp.Symbol(type(function).__name__), sp.Tuple(*orders), *function.args)
+
+    @property
+    def function(self) -> type[Special]:
+        function: type[Special] = globals()[self.args[0].name]
+        return function
+
+    def plain(self) -> Expr:
+        _, orders, *arguments = self.args
+        slots = [sp.Dummy("t") for _ in arguments]
+        counts = [(slot, order) for slot, order in zip(slots, orders, strict=True) if order]
+        return sp.Subs(sp.Derivative(plain(self.function(*slots)), *counts), slots, arguments)
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        name, orders, *arguments = self.args
+        raised = [order + (at == argindex) for at, order in enumerate(orders, start=3)]
+        return Partial(name, sp.Tuple(*raised), *arguments)
+
+
+class LogIve(Special):
+    """log(exp(-z) I(order, z)), with I the modified Bessel function of the first kind."""
+
+    def plain(self) -> Expr:
+        return log(sp.besseli(*self.args)) - self.args[1]
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        order, z = self.args
+        if argindex == 1:
+            return Partial.of(self, 1)
+        return exp(LogIve(order + 1, z) - self) + order / z - 1
+
+
+class LogKve(Special):
+    """log(exp(z) K(order, z)), with K the modified Bessel function of the second kind."""
+
+    def plain(self) -> Expr:
+        return log(sp.besselk(*self.args)) + self.args[1]
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        order, z = self.args
+        if argindex == 1:
+            return Partial.of(self, 1)
+        return 1 - exp(LogKve(order - 1, z) - self) - order / z
+
+
+def _gamma_logpdf(shape: Expr, z: Expr) -> Expr:
+    return (shape - 1) * log(z) - z - sp.loggamma(shape)
+
+
+class LogLowerGamma(Special):
+    """The log of the regularised lower incomplete gamma function."""
+
+    def plain(self) -> Expr:
+        return log(sp.lowergamma(*self.args, evaluate=False) / sp.gamma(self.args[0]))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return Partial.of(self, 1) if argindex == 1 else exp(_gamma_logpdf(*self.args) - self)
+
+
+class LogUpperGamma(Special):
+    """The log of the regularised upper incomplete gamma function."""
+
+    def plain(self) -> Expr:
+        return log(sp.uppergamma(*self.args, evaluate=False) / sp.gamma(self.args[0]))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return Partial.of(self, 1) if argindex == 1 else -exp(_gamma_logpdf(*self.args) - self)
+
+
+class LogBetainc(Special):
+    """The log of the regularised incomplete beta function, with arguments a, b and z."""
+
+    def plain(self) -> Expr:
+        a, b, z = self.args
+        return log(sp.betainc_regularized(a, b, 0, z))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        a, b, z = self.args
+        if argindex < 3:
+            return Partial.of(self, argindex)
+        log_beta = sp.loggamma(a) + sp.loggamma(b) - sp.loggamma(a + b)
+        return exp((a - 1) * log(z) + (b - 1) * Log1p(-z) - log_beta - self)
+
+
+class LogZeta(Special):
+    """The log of the Hurwitz zeta function, with arguments s and q."""
+
+    def plain(self) -> Expr:
+        return log(sp.zeta(*self.args))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        s, q = self.args
+        return Partial.of(self, 1) if argindex == 1 else -s * exp(LogZeta(s + 1, q) - self)
+
+
+class Magnitude(Special):
+    """The absolute value, without the complex parts that SymPy's `Abs` brings to derivatives."""
+
+    def plain(self) -> Expr:
+        return sp.Abs(self.args[0])
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return Sign(self.args[0])
+
+
+class Sign(Special):
+    def plain(self) -> Expr:
+        return sp.sign(self.args[0])
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return sp.S.Zero
+
+
+# SymPy's own functions that pass through unchanged, with the call that computes each.
+ORDINARY: dict[type, str] = {
+    sp.exp: "np.exp",
+    sp.log: "np.log",
+    sp.sin: "np.sin",
+    sp.cos: "np.cos",
+    sp.tan: "np.tan",
+    sp.asin: "np.arcsin",
+    sp.acos: "np.arccos",
+    sp.atan: "np.arctan",
+    sp.atan2: "np.arctan2",
+    sp.sinh: "np.sinh",
+    sp.cosh: "np.cosh",
+    sp.tanh: "np.tanh",
+    sp.asinh: "np.arcsinh",
+    sp.acosh: "np.arccosh",
+    sp.atanh: "np.arctanh",
+    sp.floor: "np.floor",
+    sp.ceiling: "np.ceil",
+    sp.Mod: "np.mod",
+    sp.loggamma: "loggamma",
+    sp.gamma: "gamma_function",
+    sp.polygamma: "polygamma",
+    sp.erf: "erf",
+    sp.erfinv: "erfinv",
+    sp.besselj: "besselj",
+    sp.bessely: "bessely",
+    sp.Ei: "expi",
+    sp.LambertW: "lambertw",
+}

@@ -1,0 +1,48 @@
+"""The order in which people write terms and factors, shared by the code and prose printers."""
+
+from __future__ import annotations
+
+import sympy as sp
+from sympy import Add, Expr, Mul
+
+from derive.algebra.ir import has_data, params_of
+
+
+def is_negative(term: Expr) -> bool:
+    return bool(term.as_coeff_Mul()[0].is_negative)
+
+
+def signed_terms(expr: Expr) -> list[tuple[bool, Expr]]:
+    """Whether each term is subtracted, and the term without its sign. Added terms come first."""
+    terms = []
+    for term in Add.make_args(expr):
+        negative = fraction(term)[0]
+        terms.append((negative, -term if negative else term))
+    return sorted(terms, key=lambda pair: (pair[0], _place(pair[1])))
+
+
+def fraction(expr: Expr) -> tuple[bool, list[Expr], list[Expr]]:
+    """Whether a product is negated, and the factors above and below its line."""
+    number, rest = expr.as_coeff_Mul()
+    negative, number = bool(number.is_negative), abs(number)
+    above, below = [], []
+    for factor in sorted(Mul.make_args(rest), key=_place):
+        if factor.is_Add and expr.is_Mul:
+            subtracted = sum(map(is_negative, factor.args))
+            if subtracted == len(factor.args) or (negative and 2 * subtracted >= len(factor.args)):
+                negative, factor = not negative, -factor
+        if factor.is_Pow and factor.exp.is_Number and factor.exp < 0:
+            below.append(factor**-1)
+        elif factor != 1:
+            above.append(factor)
+    top, bottom = number.as_numer_denom()
+    if number.is_Rational and bottom > 100 and 10**20 % bottom == 0:
+        top, bottom = sp.Float(str(float(number))), sp.S.One
+    return negative, [top] * (top != 1) + above, [bottom] * (bottom != 1) + below
+
+
+def _place(expr: Expr) -> tuple[object, ...]:
+    """Numbers, sizes and statistics come before parameters, and functions last."""
+    is_function = bool(expr.atoms(sp.Function))
+    key = sp.default_sort_key(expr)
+    return (is_function, not expr.is_number, bool(params_of(expr)), has_data(expr), key)
