@@ -1,0 +1,85 @@
+"""Finding collinear columns of a design, and a well-conditioned basis for nearly collinear ones."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from derive.runtime.design import WithIntercept, cross_product
+from derive.runtime.errors import NotIdentifiedError
+from derive.runtime.inputs import Dataset
+from derive.runtime.linalg import least_eigenvalue
+from derive.runtime.objective import Objective
+from derive.runtime.rows import Basis, Rows
+from derive.runtime.spec import Array, Column
+from derive.runtime.starts import sample_of
+from derive.runtime.wording import listed, position_name, with_remedy
+
+_WELL_CONDITIONED = 1e-5  # the least eigenvalue of XᵀX on a unit diagonal
+_COLLINEAR = 1e-13  # the least singular value of X with unit columns
+
+
+def conditioned(objective: Objective, data: Dataset, held: Array) -> Rows:
+    """The rows, with each poorly conditioned design centred and whitened."""
+    rows, layout, bases = objective.rows, objective.layout, {}
+    for column in objective.spec.data:
+        if not column.coefficients:
+            continue
+        free = np.ones(layout.shapes[column.coefficients[0]][-1], bool)
+        for name in column.coefficients:
+            free &= ~(held & ~layout.pinned)[layout.places(name)].reshape(-1, len(free)).any(axis=0)
+        if free.any() and (basis := _basis(objective, data, column, free)):
+            bases[column.name] = basis
+    return rows.changed(bases=bases) if bases else rows
+
+
+def _basis(objective: Objective, data: Dataset, column: Column, free: Array) -> Basis | None:
+    rows, name = objective.rows, column.name
+    intercept = rows.has_intercept(name)
+    values = sample_of(rows, max(1000, 4 * len(free))).columns[name]
+    design = WithIntercept(values) if intercept else values
+    if least_eigenvalue(cross_product(design, design)[np.ix_(free, free)]) > _WELL_CONDITIONED:
+        return None
+    centre = values.mean(axis=0) * (intercept and free[0])
+    for source in (values, rows.columns[name]):  # a sample may miss a rare level
+        factor, tied = _triangle(source, centre, intercept, free)
+        if not len(tied):
+            break
+    else:
+        if objective.prior:
+            return None
+        places = np.flatnonzero(free)[tied]
+        names = [position_name(objective.spec, data, column.axes[0], at)[1] for at in places]
+        cause = "are collinear" if names[1:] else "is all zeros"
+        if rows.length < free.sum():
+            cause += f" ({rows.length} rows for {free.sum()} coefficients)"
+        raise NotIdentifiedError(
+            f"{listed(names)} {cause}, so many coefficients fit equally well. "
+            + with_remedy(objective.spec, data, "Drop a column")
+        )
+    whitening = np.eye(len(free))
+    whitening[np.ix_(free, free)] = np.linalg.inv(factor / np.sqrt(len(source)))
+    if not intercept:
+        return Basis(centre, whitening, whitening)
+    matrix = whitening.copy()
+    matrix[0] = np.concatenate([[1], -centre @ whitening[1:, 1:]])
+    return Basis(centre, whitening[1:, 1:], matrix)
+
+
+def _triangle(values: Array, centre: Array, intercept: bool, free: Array) -> tuple[Array, Array]:
+    """R from the QR of the centred design, and the columns that tie in the design as given."""
+    size = int(free.sum())
+    factor, step = np.zeros((size, size)), max(4096, 4 * size)
+    for start in range(0, len(values), step):
+        part = values[start : start + step] - centre
+        part = np.asarray(WithIntercept(part)) if intercept else part
+        factor = np.asarray(np.linalg.qr(np.vstack([factor, part[:, free]]), mode="r"))
+    # Rounding is relative to the values as given, so that is the scale on which columns tie.
+    given = (
+        factor + np.outer(factor[:, 0], np.concatenate([[0], centre])[free])
+        if centre.any()
+        else factor
+    )
+    peaks = np.maximum(np.abs(given).max(axis=0), 1e-300)
+    _, singular, directions = np.linalg.svd(given / peaks)
+    null = directions[singular < _COLLINEAR * max(singular[0], 1)]
+    return factor, np.flatnonzero(np.abs(null).max(axis=0, initial=0) > 1e-7)

@@ -1,0 +1,71 @@
+"""Stable forms of elementary functions, in either precision."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+import numpy as np
+
+from derive.runtime.extended import rounded
+from derive.runtime.spec import EPSILON, Array
+
+# Stands for log 0 where a count of 0 may multiply it. Its square and cube are still finite.
+LOG_OF_ZERO = -1e100
+
+
+def floored_log(value: Array) -> Array:
+    return np.maximum(np.log(value), LOG_OF_ZERO)
+
+
+def floored_log1p(value: Array) -> Array:
+    return np.maximum(np.log1p(value), LOG_OF_ZERO)
+
+
+def softplus(z: Array) -> Array:
+    """log(1 + exp(z))."""
+    return np.maximum(z, 0.0) + np.log1p(np.exp(-np.abs(z)))
+
+
+def expit(z: Array) -> Array:
+    return 1 / (1 + np.exp(-z))
+
+
+def log1mexp(z: Array) -> Array:
+    """log(1 - exp(z)), for z < 0."""
+    return np.where(z > -0.7, np.log(-np.expm1(z)), np.log1p(-np.exp(z)))
+
+
+def largest(*values: Array) -> Array:
+    return reduce(np.maximum, values)
+
+
+def smallest(*values: Array) -> Array:
+    return reduce(np.minimum, values)
+
+
+def _finite_or_zero(values: Array) -> Array:
+    return np.where(np.isfinite(values), values, 0.0)
+
+
+def log_add_exp(*terms: Array) -> Array:
+    """log Σ exp(term)."""
+    shift = _finite_or_zero(largest(*map(rounded, terms)))
+    return shift + np.log(reduce(np.add, (np.exp(term - shift) for term in terms)))
+
+
+def logsumexp(values: Array) -> Array:
+    """log Σ exp(values) along the last axis."""
+    if values.ndim > 1 and values.shape[-1] <= 8:  # NumPy reduces a short last axis slowly
+        return log_add_exp(*(values[..., at] for at in range(values.shape[-1])))
+    shift = _finite_or_zero(rounded(values).max(axis=-1))
+    return shift + np.log(np.exp(values - shift[..., None]).sum(-1))
+
+
+def one_hot(labels: Array, classes: int) -> Array:
+    return (labels[:, None] == np.arange(classes)).astype(float)
+
+
+def barrier(*terms: Array) -> Array:
+    """0 where the terms total at least 0, up to their rounding, and -inf elsewhere."""
+    values = [rounded(term) for term in terms]
+    return np.where(sum(values) >= -2 * EPSILON * sum(map(abs, values)), 0.0, -np.inf)

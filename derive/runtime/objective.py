@@ -1,0 +1,120 @@
+"""The function that a fit maximises, with its derivatives and a measure of their rounding."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from derive.runtime.elementary import LOG_OF_ZERO
+from derive.runtime.extended import EXTENDED_EPSILON, rounded
+from derive.runtime.layout import Layout
+from derive.runtime.rows import Rows
+from derive.runtime.spec import EPSILON, Array, Stages, Values
+
+
+class Objective:
+    """The log-likelihood plus the log-prior, as a function of parameters in the rows' basis."""
+
+    def __init__(self, layout: Layout, rows: Rows, with_prior: bool = True) -> None:
+        self.layout, self.spec, self.rows = layout, layout.spec, rows
+        prior = self.spec.prior
+        is_on = prior and with_prior and (not prior.strength or rows.constants[prior.strength])
+        self.prior = prior if is_on else None
+        self.epsilon = EXTENDED_EPSILON if rows.precise else EPSILON
+        self.bases = {
+            name: rows.bases[column.name].matrix
+            for column in self.spec.data
+            if column.name in rows.bases
+            for name in column.coefficients
+        }
+
+    def on(self, rows: Rows) -> Objective:
+        return Objective(self.layout, rows)
+
+    def for_user(self, values: Values) -> Values:
+        return values | {n: values[n] @ basis.T for n, basis in self.bases.items() if n in values}
+
+    def from_user(self, values: Values) -> Values:
+        present = [(name, basis) for name, basis in self.bases.items() if name in values]
+        return values | {name: np.linalg.solve(basis, values[name].T).T for name, basis in present}
+
+    def mapped(self, matrix: Array, transposed: bool = False) -> Array:
+        """`matrix` with the change of basis, or its transpose, applied along its first axis."""
+        matrix = matrix.copy() if self.bases else matrix
+        for name, basis in self.bases.items():
+            for row in self.layout.places(name).reshape(-1, len(basis)):
+                matrix[row] = (basis.T if transposed else basis) @ matrix[row]
+        return matrix
+
+    def stages(self, values: Mapping[str, Array], order: int) -> tuple[Stages, Stages | None]:
+        rows, names = self.rows, self.spec.names
+        rows.order = order
+        likelihood = self.spec.derivatives(rows, *(rows.lifted(values[name]) for name in names))
+        if self.prior is None:
+            return likelihood, None
+        own = self.for_user(dict(values))
+        return likelihood, self.prior.derivatives(rows, *(rows.lifted(own[name]) for name in names))
+
+    def many(self, values: Mapping[str, Array]) -> Array:
+        """The objective alone, for vectors of alternatives."""
+        total = sum(sum(next(stages)) for stages in self.stages(values, 0) if stages)
+        return np.where(np.isfinite(total) & (total > LOG_OF_ZERO / 1e10), total, -np.inf)
+
+
+class Point:
+    """The objective at one value of the parameters.
+
+    The rows are read once, here, for derivatives up to `order`; the rest waits until asked for.
+    """
+
+    def __init__(self, objective: Objective, values: Values, order: int = 2) -> None:
+        self.objective, self.values, self.order = objective, values, order
+        self._likelihood, self._prior = objective.stages(values, order)
+        terms = next(self._likelihood)
+        penalty = next(self._prior) if self._prior else []
+        self.loglik = _added(terms)
+        self.value = _added(terms + penalty) if penalty else self.loglik
+        self.magnitude = math.fsum(abs(float(term)) for term in terms + penalty)
+
+    @cached_property
+    def vector(self) -> Array:
+        return self.objective.layout.flat(self.values)
+
+    @cached_property
+    def gradient(self) -> Array:
+        objective = self.objective
+        layout, precise = objective.layout, objective.rows.precise
+        gradient = layout.flat(next(self._likelihood), precise)
+        if self._prior:
+            gradient = gradient + objective.mapped(layout.flat(next(self._prior), precise), True)
+        return gradient
+
+    @cached_property
+    def hessian(self) -> Array:
+        _ = self.gradient  # the stages come in order
+        objective = self.objective
+        layout, precise = objective.layout, objective.rows.precise
+        hessian = layout.square(next(self._likelihood), precise)
+        if self._prior:
+            curvature = layout.square(next(self._prior), precise)
+            hessian = hessian + objective.mapped(objective.mapped(curvature, True).T, True)
+        return hessian
+
+    @property
+    def noise(self) -> float:
+        """About how far rounding may have moved `value`."""
+        return 4 * (self.objective.epsilon * self.magnitude + EPSILON * abs(self.value))
+
+    @property
+    def cancels(self) -> bool:
+        """Whether the terms are so much larger than their total that float64 loses its digits."""
+        rows = self.objective.rows
+        return not rows.precise and self.magnitude > 1e6 * max(abs(self.value), rows.n)
+
+
+def _added(terms: list[Array]) -> float:
+    total = float(rounded(sum(terms)))
+    return -math.inf if total < LOG_OF_ZERO / 1e10 else total

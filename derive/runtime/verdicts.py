@@ -1,0 +1,64 @@
+"""The error for a search that ended without a maximum."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from derive.runtime.climb import Climb, End
+from derive.runtime.errors import ConvergenceError, FitError, NoMaximumError, NotIdentifiedError
+from derive.runtime.inputs import Dataset
+from derive.runtime.linalg import tied_entries
+from derive.runtime.wording import entry_name, listed, with_remedy
+
+
+def refusal(ending: Climb | None, data: Dataset) -> FitError:
+    if ending is None:
+        return ConvergenceError(
+            "No values of the parameters were found at which every row has a positive density. "
+            "Check the data against the support, or pass start=."
+        )
+    layout = ending.terrain.objective.layout
+    if ending.end in (End.RUNAWAY, End.UNBOUNDED):
+        return _no_maximum(ending, data)
+    if ending.end is End.FLAT and ending.model and ending.chart:
+        tied = ending.chart.tangent.own[tied_entries(ending.model.information)]
+        names = listed(entry_name(layout, data, entry, True) for entry in tied)
+        return NotIdentifiedError(
+            f"These data do not determine {names}: many values fit equally well. "
+            + with_remedy(layout.spec, data, "Hold one with fixed=, or restate the model")
+        )
+    return ConvergenceError(
+        f"No maximum could be verified; the best log-likelihood was {ending.point.loglik:.6g}. "
+        "Pass start= near the estimate, or hold a parameter with fixed=."
+    )
+
+
+def _no_maximum(ending: Climb, data: Dataset) -> NoMaximumError:
+    objective, box = ending.terrain.objective, ending.terrain.box
+    layout, spec = objective.layout, objective.spec
+    coefficients = layout.mask(name for column in spec.data for name in column.coefficients)
+    heading = ending.heading
+    if objective.bases and len(ending.trail) > 1:
+        # In the user's basis, a coefficient runs away if it moves by a fair share of its size.
+        before, after = (objective.mapped(vector) for vector, _ in ending.trail[-2:])
+        running = np.abs(after - before) > 1e-3 * np.abs(after)
+        if (running & coefficients).any():
+            heading = np.where(coefficients, np.sign(after - before) * running, heading)
+    entries = np.flatnonzero(heading)
+    ends = np.where(heading > 0, box.high, box.low)
+    moves = listed(
+        f"{entry_name(layout, data, entry, True)} goes to {ends[entry]:g}".replace(
+            "to inf", "to infinity"
+        ).replace("-inf", "minus infinity")
+        for entry in entries
+    )
+    if ending.end is End.RUNAWAY and coefficients[entries].all():
+        return NoMaximumError(
+            f"The covariates separate the outcomes, wholly or in part, so the likelihood keeps "
+            f"rising as {moves}. " + with_remedy(spec, data, "Drop the column")
+        )
+    how = "keeps rising" if ending.end is End.RUNAWAY else "grows without limit"
+    return NoMaximumError(
+        f"The likelihood {how} as {moves}. "
+        + with_remedy(spec, data, "Hold a parameter with fixed=, or use a simpler model")
+    )
