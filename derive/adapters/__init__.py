@@ -1,0 +1,1 @@
+"""Files, frames, Dask and plots, each loaded on demand."""

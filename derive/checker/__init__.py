@@ -1,0 +1,1 @@
+"""Checking a hand derivation, line by line."""

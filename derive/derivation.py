@@ -1,0 +1,54 @@
+"""A model's derivation, as SymPy expressions and as documents."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+
+from sympy import Expr
+
+from derive.algebra.export import Exporter
+from derive.language.statement import name_of
+from derive.solve.plan import Plan
+
+
+class Derivation:
+    """Sums over rows have the index i, from 0 to n - 1. Every size stays symbolic."""
+
+    def __init__(self, plan: Plan, source: Callable[[], str]) -> None:
+        self.plan, self._source = plan, source
+        statement = plan.problem.statement
+        declared = (*statement.data, *statement.params, *statement.constants)
+        self._export = Exporter(plan.problem.graph, {name_of(s): s for s in declared})
+
+    @cached_property
+    def closed_form(self) -> dict[str, Expr]:
+        """Each solved parameter's estimate, which may mention other parameters."""
+        solved = {
+            unknown.tensor.name: self._export(root, unknown.indices)
+            for step in self.plan.steps
+            for unknown, root in zip(step.unknowns, step.roots, strict=True)
+        }
+        return {p.name: solved[p.name] for p in self.plan.problem.params if p.name in solved}
+
+    @property
+    def numeric(self) -> tuple[str, ...]:
+        """The parameters for which no closed form was found."""
+        return tuple(param.name for param in self.plan.numeric)
+
+    @cached_property
+    def loglik(self) -> Expr:
+        return self._export(self.plan.likelihood.value)
+
+    @cached_property
+    def gradient(self) -> dict[str, Expr]:
+        entries = self.plan.likelihood.gradient.items()
+        return {u.tensor.name: self._export(entry, u.indices) for u, entry in entries}
+
+    @cached_property
+    def hessian(self) -> dict[tuple[str, str], Expr]:
+        blocks = {}
+        for (u, v), entry in self.plan.likelihood.hessian.items():
+            blocks[v.tensor.name, u.tensor.name] = self._export(entry, v.indices + u.indices)
+            blocks[u.tensor.name, v.tensor.name] = self._export(entry, u.indices + v.indices)
+        return blocks

@@ -1,0 +1,109 @@
+"""Laying out generated statements within the line limit."""
+
+from __future__ import annotations
+
+import ast
+import re
+import textwrap
+
+WIDTH = 100
+_INDENT = "    "
+_CHAINS: tuple[dict[type, str], ...] = (
+    {ast.Add: "+", ast.Sub: "-"},
+    {ast.Mult: "*", ast.Div: "/", ast.MatMult: "@"},
+    {ast.BitAnd: "&"},
+    {ast.BitOr: "|"},
+)
+
+
+def statement(prefix: str, code: str, suffix: str = "", depth: int = 1) -> list[str]:
+    """The lines of `prefix`, an expression and `suffix`, spaced and broken as people do."""
+    return _lines(prefix, ast.parse(code, mode="eval").body, suffix, _INDENT * depth, False)
+
+
+def comment(text: str, depth: int = 1) -> list[str]:
+    start = _INDENT * depth + "# "
+    printable = "".join(c if c.isprintable() else " " for c in text)
+    return textwrap.wrap(printable, WIDTH, initial_indent=start, subsequent_indent=start + "  ")
+
+
+def docstring_text(text: str) -> str:
+    """Text that cannot end a docstring or start an escape in it."""
+    printable = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+    escaped = printable.replace("\\", "\\\\").replace('"', "'")
+    paragraphs = (
+        textwrap.fill(line, WIDTH - 8, subsequent_indent=_INDENT * line.startswith(" ") * 2)
+        for line in escaped.split("\n")
+    )
+    return "\n".join(paragraphs)
+
+
+def _flat(node: ast.expr) -> str:
+    pieces = re.split(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""", ast.unparse(node))
+    for at, piece in enumerate(pieces):
+        if at % 2 == 0:
+            pieces[at] = re.sub(r"(?<=\w) \*\* (?=\w)", "**", piece)
+        elif '"' not in piece and "\\" not in piece:
+            pieces[at] = f'"{piece[1:-1]}"'
+    return "".join(pieces)
+
+
+def _lines(prefix: str, node: ast.expr, suffix: str, indent: str, bracketed: bool) -> list[str]:
+    line = indent + prefix + _flat(node) + suffix
+    if len(line) <= WIDTH:
+        return [line]
+    inner = indent + _INDENT
+    if parts := _items(node):
+        opening, items, closing = parts
+        body = [text for key, item in items for text in _lines(key, item, ",", inner, not key)]
+        return [indent + prefix + opening, *body, indent + closing + suffix]
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+        return _operand(prefix + "-", node.operand, suffix, indent)
+    if not isinstance(node, ast.BinOp):
+        return [line]
+    if not bracketed:
+        return [indent + prefix + "(", *_lines("", node, "", inner, True), indent + ")" + suffix]
+    chain: dict[type, str] = next(
+        (chain for chain in _CHAINS if type(node.op) in chain), {ast.Pow: "**"}
+    )
+    operands: list[tuple[str, ast.expr]] = []
+    while isinstance(node, ast.BinOp) and type(node.op) in chain:
+        operands.insert(0, (chain[type(node.op)] + " ", node.right))
+        node = node.left
+    additive = ast.Add in chain
+    lines = [
+        text
+        for operator, operand in [(prefix, node), *operands]
+        for text in _operand(operator, operand, "", indent, additive)
+    ]
+    return [*lines[:-1], lines[-1] + suffix]
+
+
+def _operand(
+    prefix: str, node: ast.expr, suffix: str, indent: str, additive: bool = False
+) -> list[str]:
+    """An operand of a broken chain, in brackets if its own operator binds no more tightly."""
+    loose = isinstance(node, ast.Compare) or (
+        isinstance(node, ast.BinOp) and (not additive or type(node.op) in _CHAINS[0])
+    )
+    if not loose:
+        return _lines(prefix, node, suffix, indent, False)
+    line = f"{indent}{prefix}({_flat(node)}){suffix}"
+    if len(line) <= WIDTH:
+        return [line]
+    body = _lines("", node, "", indent + _INDENT, True)
+    return [indent + prefix + "(", *body, indent + ")" + suffix]
+
+
+def _items(node: ast.expr) -> tuple[str, list[tuple[str, ast.expr]], str] | None:
+    if isinstance(node, ast.Call) and (node.args or node.keywords):
+        named = [(f"{keyword.arg}=", keyword.value) for keyword in node.keywords]
+        return _flat(node.func) + "(", [("", argument) for argument in node.args] + named, ")"
+    if isinstance(node, ast.Dict):
+        pairs = zip(node.keys, node.values, strict=True)
+        return "{", [(f"{_flat(key)}: ", value) for key, value in pairs if key], "}"
+    if isinstance(node, ast.List):
+        return "[", [("", item) for item in node.elts], "]"
+    if isinstance(node, ast.Tuple):
+        return "(", [("", item) for item in node.elts], ")"
+    return None

@@ -1,0 +1,300 @@
+"""One estimator's module: its functions, and the record that tells the runtime about them."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import inf
+
+import sympy as sp
+from sympy import Expr
+
+from derive.algebra import sums
+from derive.algebra.ir import Axis, Index, Kind, Tensor, elements, params_of, tensors
+from derive.algebra.notation import Notation
+from derive.algebra.substitute import substitute
+from derive.emit import formatting
+from derive.emit.bundle import runtime_exports
+from derive.emit.calculus import write_derivatives, write_step
+from derive.emit.functions import Function, FunctionWriter
+from derive.emit.guards import fits_exactly_at_zero, support_barriers
+from derive.emit.naming import Namer, identifier
+from derive.emit.printer import ROW
+from derive.emit.scope import Context
+from derive.language.domains import Domain
+from derive.solve.plan import Plan, Step, evaluation_order
+
+_OWN_NAMES = """np rows block stats sums statistics derivatives prior_derivatives log_density
+prediction responsibilities estimator fit fit_groups loglik gradient hessian load params
+weights start fixed method options by intercept missing
+learning_rate cache annotations Any Mapping"""
+_SHADOWABLE = {"min", "max", "sum", "range", "abs", "id", "type", "input", "pow", "bin", "dir"}
+
+
+@dataclass(frozen=True)
+class Module:
+    """What the template is given."""
+
+    name: str
+    summary: str
+    formulas: list[str]
+    functions: list[Function]
+    record: list[str]  # the lines that build the runtime's `Estimator`
+    data: list[str]  # the variables for the data, in order
+    options: dict[str, tuple[str, object]]  # keywords of `fit`: variable to name and default
+
+    @property
+    def runtime_names(self) -> list[str]:
+        lines = [line for function in self.functions for line in function.body] + self.record
+        tree = ast.parse("def body():\n" + "\n".join(lines))
+        used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        for function in self.functions:
+            used |= {function.returns, *(text.split()[-1] for text in function.arguments)}
+        return sorted(used & runtime_exports().keys())
+
+
+class ModuleWriter:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.problem = plan, plan.problem
+        reserved = {*_OWN_NAMES.split(), *runtime_exports(), *dir(builtins)} - _SHADOWABLE
+        self.namer = Namer(reserved)
+        for name in (*self.problem.domains, *self.problem.constants):
+            self.namer.declared(name)
+        for tensor in sorted(tensors(self.problem.logpdf), key=lambda tensor: tensor.serial):
+            for axis in tensor.axes:
+                self.namer.declared(axis.name)
+        self.writer = FunctionWriter(Context(self.problem, self.namer))
+
+    def write(self) -> Module:
+        plan, problem = self.plan, self.problem
+        barriers = support_barriers(problem)
+        fields = {
+            "name": repr(problem.statement.name),
+            "data": _list(map(self._column, problem.data)),
+            "params": _list(map(self._parameter, problem.params)),
+            "constants": problem.constants and repr(problem.constants),
+            "response": problem.response and repr(list(problem.response)),
+            "derivatives": write_derivatives(
+                self.writer, "derivatives", "log-likelihood", plan.likelihood, barriers
+            ),
+            "prior": self._prior(),
+            "closed_forms": self._steps(evaluation_order(plan.steps), "estimate"),
+            "is_global": plan.is_global and "True",
+            "log_density": self._rowwise(
+                "log_density", problem.logpdf, (), "The log-density of each row."
+            ),
+            "requirements": _list(self._requirements()),
+            "limits": _list(self._limits()),
+            "prediction": self._prediction(),
+            "mixture": self._mixture(),
+        }
+        arguments = ", ".join(f"{key}={value}" for key, value in fields.items() if value)
+        options: dict[str, tuple[str, object]] = {
+            self.namer.declared(name): (name, default)
+            for name, default in problem.constants.items()
+        }
+        if any(domain.structure == "design" for domain in problem.domains.values()):
+            options["intercept"] = ("intercept", True)
+        notation = Notation(problem.graph)
+        formulas = [f"log f = {notation.text(problem.logpdf)}"]
+        formulas += [f"support: {notation.text(condition)}" for condition in problem.support]
+        formulas += [f"log prior = {notation.text(problem.prior)}"] * (problem.prior != 0)
+        return Module(
+            identifier(problem.statement.name),
+            problem.statement.description or f"The model {problem.statement.name}.",
+            formulas,
+            self.writer.finish(),
+            formatting.statement("return ", f"Estimator({arguments})"),
+            [self.namer.declared(name) for name in problem.data],
+            options,
+        )
+
+    def _column(self, name: str) -> str:
+        column, domain = self.problem.data[name], self.problem.domains[name]
+        if isinstance(column, Index):
+            return _call("Column", repr(name), axes=_axes([column.axis]), structure=repr("label"))
+        coefficients = [p.name for p in self.problem.params if self._is_coefficient(p, column)]
+        if not coefficients or not self._only_in_linear_forms(column):
+            coefficients = []
+        return _call(
+            "Column",
+            repr(name),
+            **_domain(domain, column),
+            integer=domain.integer and "True",
+            coefficients=coefficients and repr(coefficients),
+        )
+
+    def _users(self, leaf: Tensor) -> list[Tensor | None]:
+        """The definitions of the log-density that mention `leaf`, with None for the top level."""
+        problem = self.problem
+        tops = [problem.logpdf, *problem.support]
+        found: list[Tensor | None] = [None for top in tops if leaf in _mentioned(top)]
+        definitions = {tensor for top in tops for tensor in tensors(top) if tensor.body is not None}
+        return found + [tensor for tensor in definitions if leaf in _mentioned(tensor.body)]
+
+    def _only_in_linear_forms(self, column: Tensor) -> bool:
+        """Whether the runtime may change the basis of the column and of its coefficients."""
+        return len(column.axes) == 1 and all(
+            user is not None
+            and user.kind is Kind.SUM
+            and sums.is_linear_form(user.body)
+            and self._is_coefficient(params_of(user.body)[0], column)
+            for user in self._users(column)
+        )
+
+    def _is_coefficient(self, param: Tensor, column: Tensor) -> bool:
+        users = self._users(param)
+        return (
+            self.problem.domains[param.name].name == "Real"
+            and param.axes[-1:] == column.axes
+            and bool(users)
+            and all(
+                user and sums.is_linear_form(user.body) and column in user.uses for user in users
+            )
+        )
+
+    def _parameter(self, param: Tensor) -> str:
+        return _call(
+            "Parameter",
+            repr(param.name),
+            **_domain(self.problem.domains[param.name], param),
+            pinned=param in self.plan.pinned and "True",
+            kinked=param in self.plan.kinked and "True",
+        )
+
+    def _prior(self) -> str:
+        if self.plan.prior is None:
+            return ""
+        function = write_derivatives(self.writer, "prior_derivatives", "log-prior", self.plan.prior)
+        prior = self.problem.prior
+        switches = sorted(
+            tensor.name
+            for tensor in tensors(prior)
+            if tensor.kind is Kind.CONSTANT
+            and substitute(self.problem.graph, prior, {tensor(): sp.S.Zero}) == 0
+        )
+        return _call("Prior", function, strength=switches and repr(switches[0]))
+
+    def _steps(self, steps: tuple[Step, ...], prefix: str) -> str:
+        return _list(
+            _call(
+                "ClosedForm",
+                _names(step.params),
+                write_step(self.writer, step, prefix),
+                needs=_names(step.needs),
+                assumes=_names(step.assumes),
+                kind=step.rule.name.lower() in ("edge", "corner", "quantile")
+                and repr(step.rule.name.lower()),
+                proved=not step.proved and "False",
+                candidates=bool(step.alternatives) and "True",
+                may_vanish=step.regular and fits_exactly_at_zero(step.roots[0]) and "True",
+            )
+            for step in steps
+        )
+
+    def _rowwise(
+        self, name: str, expr: Expr, indices: tuple[Index, ...], doc: str, params: bool = True
+    ) -> str:
+        self.namer.role = name
+        scope = self.writer.rowwise([expr])
+        code = scope.code(expr, [ROW, *indices])
+        if scope.lines and scope.lines[-1].startswith(f"    {code} = "):
+            scope.lines[-1] = scope.lines[-1].replace(f"{code} = ", "return ", 1)
+        else:
+            scope.lines += formatting.comment(scope.notation().text(expr))
+            scope.lines += formatting.statement("return ", code)
+        arguments = self.problem.params if params else ()
+        return self.writer.add(name, "block: Block", arguments, "Array", doc, scope)
+
+    def _requirements(self) -> list[str]:
+        requirements = []
+        for condition in self.problem.support:
+            if not params_of(condition):
+                text = Notation(self.problem.graph).text(condition).replace("ᵢ", "")
+                name = self.namer.unique("in_support")
+                doc = "Whether each row meets a condition of the support."
+                self._rowwise(name, condition, (), doc, params=False)
+                requirements.append(_call("Requirement", repr(text), name))
+        return requirements
+
+    def _limits(self) -> list[str]:
+        limits = []
+        for bound in self.plan.bounds:
+            side = "upper" if bound.upper else "lower"
+            name = self.namer.unique(f"{side}_limit_of_{self.namer(bound.param)}")
+            scope = self.writer.over_rows(name, (), [[("limit", bound.value)]])
+            code = scope.code(bound.value)
+            scope.lines += formatting.statement("return ", code)
+            doc = "The furthest that the support lets this parameter go."
+            self.writer.add(name, "rows: Rows", (), "Array", doc, scope)
+            limits.append(
+                _call("Limit", repr(bound.param.name), name, upper=bound.upper and "True")
+            )
+        return limits
+
+    def _prediction(self) -> str:
+        found = self.plan.prediction
+        if found is None:
+            return ""
+        doc = {
+            "classes": "Each class's log-posterior for each row, by Bayes' rule, up to a constant.",
+            "binary": "The log-odds of the second class for each row.",
+            "mean": "The expected response for each row.",
+        }[found.kind]
+        indices = (found.index,) if found.index else ()
+        function = self._rowwise("prediction", found.formula, indices, doc)
+        return _call("Prediction", repr(found.kind), repr(found.target), function)
+
+    def _mixture(self) -> str:
+        mixture = self.plan.mixture
+        if mixture is None:
+            return ""
+        doc = "The E step: each component's share of each row."
+        shares = self._rowwise(
+            "responsibilities", mixture.responsibility, (mixture.component,), doc
+        )
+        return _call(
+            "Mixture",
+            repr(mixture.component.axis.name),
+            shares,
+            updates=self._steps(mixture.steps, "update"),
+        )
+
+
+def _mentioned(expr: Expr) -> set[Tensor]:
+    return {element.tensor for element in elements(expr)}
+
+
+def _call(function: str, *arguments: str, **keywords: object) -> str:
+    """A call, without the keywords whose values are empty or False."""
+    named = [f"{key}={value}" for key, value in keywords.items() if value]
+    return f"{function}({', '.join([*arguments, *named])})"
+
+
+def _list(items: Iterable[str]) -> str:
+    text = ", ".join(items)
+    return text and f"[{text}]"
+
+
+def _names(params: Iterable[Tensor]) -> str:
+    return _list(repr(param.name) for param in params)
+
+
+def _axes(axes: Iterable[Axis]) -> str:
+    return _list(repr(axis.length or axis.name) for axis in axes)
+
+
+def _domain(domain: Domain, tensor: Tensor) -> dict[str, object]:
+    low, high, open_low, open_high = domain.range
+    ends = [
+        {inf: "np.inf", -inf: "-np.inf"}.get(end, f"{end!r}".removesuffix(".0"))
+        for end in (low, high)
+    ]
+    brackets = "[("[open_low] + "])"[open_high]
+    return {
+        "within": (low, high) != (-inf, inf) and _call("Bounds", *ends, repr(brackets)),
+        "axes": _axes(tensor.axes),
+        "structure": domain.structure != "entries" and repr(domain.structure),
+    }

@@ -1,0 +1,1 @@
+"""The plan as a derivation that a person can read."""

@@ -1,0 +1,23 @@
+"""Gaussian classes that share one variance, the same in every direction."""
+
+from sympy import Idx, IndexedBase, Sum, log, pi, symbols
+
+from derive import Label, Model, Positive, Real, Simplex
+
+d, K = symbols("d K", integer=True, positive=True)
+j, y = Idx("j", d), Idx("y", K)
+X, prior, mu = symbols("X prior mu", cls=IndexedBase)
+sigma2 = symbols("sigma2")
+ridge = symbols("ridge", nonnegative=True)
+
+distance = Sum((X[j] - mu[y, j]) ** 2, j)
+model = Model(
+    "isotropic_lda",
+    description=__doc__,
+    logpdf=log(prior[y]) - distance / (2 * sigma2) - d * log(2 * pi * sigma2) / 2,
+    data={X: Real, y: Label},
+    params={prior: Simplex, mu: Real, sigma2: Positive},
+    response=(X, y),
+    constants={ridge: 0},
+    prior=-ridge * d / (2 * sigma2),
+)

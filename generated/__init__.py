@@ -1,0 +1,1 @@
+"""The shipped estimators. `make derive` writes every other file here."""

@@ -1,0 +1,1 @@
+"""The Jinja templates, each named after its output."""
