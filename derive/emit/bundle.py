@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+import re
+import symtable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 _RUNTIME = Path(__file__).parent.parent / "runtime"
 _PACKAGE = "derive.runtime"
-_TOP_LEVEL = (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
+_DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
 
 
 @dataclass(frozen=True)
@@ -19,47 +21,76 @@ class Piece:
 
     names: tuple[str, ...]
     text: str
-    uses: frozenset[str]
+
+
+@cache
+def _source(module: str) -> str:
+    return (_RUNTIME / f"{module.rpartition('.')[2]}.py").read_text(encoding="utf-8")
 
 
 @cache
 def runtime_exports() -> dict[str, str]:
     """The names that generated code may import, each with the runtime module that has it."""
-    tree = ast.parse((_RUNTIME / "__init__.py").read_text(encoding="utf-8"))
-    imports = [node for node in tree.body if isinstance(node, ast.ImportFrom)]
-    return {alias.name: str(node.module) for node in imports for alias in node.names}
+    imports = filter(_imports_runtime, ast.walk(ast.parse(_source("__init__"))))
+    return {alias.name: str(node.module) for node in imports for alias in node.names}  # type: ignore[attr-defined]
 
 
 @cache
-def _pieces() -> tuple[list[Piece], dict[str, str]]:
-    """Every statement, each module after those it imports, and the outside imports by name."""
-    pieces: list[Piece] = []
-    imports: dict[str, str] = {}
-    seen: set[str] = set()
+def runtime_functions() -> frozenset[str]:
+    """The names that a generated function must avoid. A search is far quicker than a parse."""
+    sources = (_source(path.stem) for path in _RUNTIME.glob("*.py"))
+    return frozenset(name for text in sources for name in re.findall(r"(?m)^def (\w+)", text))
 
-    def read(module: str) -> None:
-        seen.add(module)
-        source = (_RUNTIME / f"{module.rpartition('.')[2]}.py").read_text(encoding="utf-8")
-        lines = source.splitlines()
+
+def _imports_runtime(node: ast.AST) -> bool:
+    return isinstance(node, ast.ImportFrom) and str(node.module).startswith(_PACKAGE)
+
+
+class _Runtime:
+    """Every statement, each module after those it needs to load, and outside imports by name."""
+
+    def __init__(self) -> None:
+        self.pieces: list[Piece] = []
+        self.imports: dict[str, str] = {}
+        self._seen: set[str] = set()
+        self._pending = sorted(set(runtime_exports().values()))
+        while self._pending:
+            self._read(self._pending.pop(0))
+
+    def _read(self, module: str) -> None:
+        if module in self._seen:
+            return
+        self._seen.add(module)
+        lines = _source(module).splitlines()
         previous_end = 0
-        for node in ast.parse(source).body:
-            if isinstance(node, ast.ImportFrom) and str(node.module).startswith(_PACKAGE):
-                if node.module not in seen:
-                    read(str(node.module))
-            elif isinstance(node, ast.Import | ast.ImportFrom):
-                for alias in node.names:
-                    origin = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
-                    imports[alias.asname or alias.name] = f"{origin}import {ast.unparse(alias)}"
-            elif isinstance(node, _TOP_LEVEL):
-                text = "\n".join(lines[previous_end : node.end_lineno]).strip("\n")
-                uses = {found.id for found in ast.walk(node) if isinstance(found, ast.Name)}
-                pieces.append(Piece(_defined(node), text, frozenset(uses)))
+        for node in ast.parse(_source(module)).body:
+            if isinstance(node, _DEFINITIONS):
+                self._add(node, lines, previous_end)
+            elif isinstance(node, ast.If):  # imports for annotations alone
+                for statement in node.body:
+                    self._note_import(statement, now=False)
+            else:
+                self._note_import(node, now=True)
             previous_end = node.end_lineno or 0
 
-    for module in sorted(set(runtime_exports().values())):
-        if module not in seen:
-            read(module)
-    return pieces, imports
+    def _note_import(self, node: ast.stmt, now: bool) -> None:
+        if isinstance(node, ast.ImportFrom) and _imports_runtime(node):
+            (self._read if now else self._pending.append)(str(node.module))
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            origin = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
+            for alias in node.names:
+                name = alias.asname or alias.name.partition(".")[0]
+                self.imports[name] = f"{origin}import {ast.unparse(alias)}"
+
+    def _add(self, node: ast.stmt, lines: list[str], start: int) -> None:
+        text = "\n".join(lines[start : node.end_lineno]).strip("\n") + "\n"
+        # A function may import a sibling late. In one file there is nothing to import.
+        late = rf"(?m)^ +from ({_PACKAGE}\.\w+) import (?:\([^)]*\)|.*)\n+"
+        self._pending += re.findall(late, text)
+        self.pieces.append(Piece(_defined(node), re.sub(late, "", text).rstrip("\n")))
+
+
+_runtime = cache(_Runtime)
 
 
 def _defined(node: ast.stmt) -> tuple[str, ...]:
@@ -70,20 +101,31 @@ def _defined(node: ast.stmt) -> tuple[str, ...]:
     return tuple(found.id for found in names if isinstance(found, ast.Name))
 
 
+@cache
+def _globals_read(text: str) -> frozenset[str]:
+    def read(table: symtable.SymbolTable) -> Iterator[str]:
+        yield from (s.get_name() for s in table.get_symbols() if s.is_global())
+        for child in table.get_children():
+            yield from read(child)
+
+    return frozenset(read(symtable.symtable(text, "runtime", "exec")))
+
+
 def runtime_names() -> list[str]:
     """Every top-level name of the runtime. They share a file when bundled, so none may repeat."""
-    return [name for piece in _pieces()[0] for name in piece.names]
+    runtime = _runtime()
+    return [name for piece in runtime.pieces for name in piece.names] + list(runtime.imports)
 
 
 def bundle(names: Iterable[str]) -> tuple[list[str], str]:
     """The import lines and the definitions that `names` need, directly or not."""
-    pieces, imports = _pieces()
-    by_name = {name: piece for piece in pieces for name in piece.names}
+    runtime = _runtime()
+    by_name = {name: piece for piece in runtime.pieces for name in piece.names}
     needed, pending = set(), list(names)
     while pending:
         name = pending.pop()
         if name not in needed:
             needed.add(name)
-            pending += by_name[name].uses if name in by_name else ()
-    text = "\n\n\n".join(piece.text for piece in pieces if needed.intersection(piece.names))
-    return sorted(line for name, line in imports.items() if name in needed), text
+            pending += _globals_read(by_name[name].text) if name in by_name else ()
+    kept = (piece.text for piece in runtime.pieces if needed.intersection(piece.names))
+    return [line for name, line in runtime.imports.items() if name in needed], "\n\n\n".join(kept)

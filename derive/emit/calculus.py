@@ -47,7 +47,7 @@ def write_derivatives(
     _yield_table(
         scope,
         [
-            (repr(u.tensor.name), role, [u], entry)
+            (u.tensor.name, role, [u], entry)
             for (role, entry), u in zip(stages[1], derivatives.gradient, strict=True)
         ],
     )
@@ -90,15 +90,15 @@ def _with_ties(v: Element, tied: dict[Index, Index]) -> Element:
     return v.tensor(*(tied.get(index, index) for index in v.indices))
 
 
-def _hessian_key(u: Element, v: Element) -> str:
+def _hessian_key(u: Element, v: Element) -> tuple[str, ...]:
     """Two names and, for arrays, their subscripts: a letter in both marks a diagonal."""
     names = (u.tensor.name, v.tensor.name)
     if not (u.indices or v.indices):
-        return repr(names)
-    return repr((*names, ",".join(subscripts(u.indices, v.indices))))
+        return names
+    return (*names, ",".join(subscripts(u.indices, v.indices)))
 
 
-def _yield_table(scope: Scope, rows: list[tuple[str, str, list[Element], Expr]]) -> None:
+def _yield_table(scope: Scope, rows: list[tuple[object, str, list[Element], Expr]]) -> None:
     entries = []
     for key, role, unknowns, entry in rows:
         scope.context.namer.role = role
@@ -108,7 +108,7 @@ def _yield_table(scope: Scope, rows: list[tuple[str, str, list[Element], Expr]])
         order = "²" * (len(unknowns) > 1)
         over = " ".join(f"∂{_symbol(notation, unknown)}" for unknown in unknowns)
         entries += formatting.comment(f"∂{order}ℓ/{over} = {notation.text(entry)}", 2)
-        prefix = formatting.statement("", key, ": ", 0)[0]
+        prefix = formatting.literal(key) + ": "
         entries += formatting.statement(prefix, code, ",", 2)
     scope.lines += ["    yield {", *entries, "    }"] if entries else ["    yield {}"]
 
@@ -121,7 +121,7 @@ def write_step(writer: FunctionWriter, step: Step, prefix: str = "estimate") -> 
     """A function that returns the step's candidates: a list, with one value for each unknown."""
     namer = writer.context.namer
     label = "_".join(namer(param).rstrip("_") for param in step.params)
-    name = namer.unique(f"{prefix}_{label if len(label) < 40 else 'linear_terms'}")
+    name = namer.function(f"{prefix}_{label if len(label) < 40 else 'linear_terms'}")
     graph = writer.context.graph
     if step.system:
         matrix, side = step.system

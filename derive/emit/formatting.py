@@ -18,7 +18,26 @@ _CHAINS: tuple[dict[type, str], ...] = (
 
 def statement(prefix: str, code: str, suffix: str = "", depth: int = 1) -> list[str]:
     """The lines of `prefix`, an expression and `suffix`, spaced and broken as people do."""
-    return _lines(prefix, ast.parse(code, mode="eval").body, suffix, _INDENT * depth, False)
+    node, indent = ast.parse(code, mode="eval").body, _INDENT * depth
+    lines = _lines(prefix, node, suffix, indent, False)
+    if lines[1:] and not suffix and isinstance(node, ast.BinOp):
+        return _within_own_brackets(prefix, node, indent) or lines
+    return lines
+
+
+def definition(name: str, arguments: list[str], returns: str) -> str:
+    line = f"def {name}({', '.join(arguments)}) -> {returns}:"
+    if len(line) <= WIDTH:
+        return line
+    return "\n".join([f"def {name}(", *(f"{_INDENT}{a}," for a in arguments), f") -> {returns}:"])
+
+
+def docstring(text: str) -> str:
+    """A function's docstring, with its first sentence on a line of its own if all is too long."""
+    if len(text) <= WIDTH - 10:
+        return f'{_INDENT}"""{text}"""'
+    paragraphs = docstring_text(text.replace(". ", ".\n\n", 1))
+    return textwrap.indent(f'"""{paragraphs}\n"""', _INDENT)
 
 
 def comment(text: str, depth: int = 1) -> list[str]:
@@ -38,11 +57,20 @@ def docstring_text(text: str) -> str:
     return "\n".join(paragraphs)
 
 
+def number(value: float) -> str:
+    return repr(value).replace("e+", "e")
+
+
+def literal(value: object) -> str:
+    return _flat(ast.parse(repr(value), mode="eval").body)
+
+
 def _flat(node: ast.expr) -> str:
     pieces = re.split(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""", ast.unparse(node))
     for at, piece in enumerate(pieces):
         if at % 2 == 0:
-            pieces[at] = re.sub(r"(?<=\w) \*\* (?=\w)", "**", piece)
+            piece = re.sub(r"(?<![\w.])([\d.]+e)\+", r"\1", piece)
+            pieces[at] = re.sub(r"(?<=\w) \*\* (?=[\w.]+(?![\w.(\[]))", "**", piece)
         elif '"' not in piece and "\\" not in piece:
             pieces[at] = f'"{piece[1:-1]}"'
     return "".join(pieces)
@@ -55,8 +83,7 @@ def _lines(prefix: str, node: ast.expr, suffix: str, indent: str, bracketed: boo
     inner = indent + _INDENT
     if parts := _items(node):
         opening, items, closing = parts
-        body = [text for key, item in items for text in _lines(key, item, ",", inner, not key)]
-        return [indent + prefix + opening, *body, indent + closing + suffix]
+        return [indent + prefix + opening, *_item_lines(items, inner), indent + closing + suffix]
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         return _operand(prefix + "-", node.operand, suffix, indent)
     if not isinstance(node, ast.BinOp):
@@ -77,6 +104,30 @@ def _lines(prefix: str, node: ast.expr, suffix: str, indent: str, bracketed: boo
         for text in _operand(operator, operand, "", indent, additive)
     ]
     return [*lines[:-1], lines[-1] + suffix]
+
+
+def _within_own_brackets(prefix: str, node: ast.BinOp, indent: str) -> list[str]:
+    """A lone operator beside a bracket is broken inside that bracket, as formatters do."""
+    chain = next((chain for chain in _CHAINS if type(node.op) in chain), {})
+    if isinstance(node.left, ast.BinOp) and type(node.left.op) in chain:
+        return []
+    text, left, right = _flat(node), _flat(node.left), _flat(node.right)
+    head = indent + prefix + text.removesuffix(f"({right})").removesuffix(right)
+    inner = indent + _INDENT
+    if text.endswith(f" ({right})") and len(head) < WIDTH:
+        return [head + "(", *_lines("", node.right, "", inner, True), indent + ")"]
+    if isinstance(node.right, ast.Call) and (parts := _items(node.right)):
+        opening, items, closing = parts
+        if len(head + opening) <= WIDTH:
+            return [head + opening, *_item_lines(items, inner), indent + closing]
+    tail = indent + text[len(left) + 1 :]
+    if text.startswith(f"({left})") and len(tail) <= WIDTH:
+        return [indent + prefix + "(", *_lines("", node.left, "", inner, True), tail]
+    return []
+
+
+def _item_lines(items: list[tuple[str, ast.expr]], indent: str) -> list[str]:
+    return [text for key, item in items for text in _lines(key, item, ",", indent, not key)]
 
 
 def _operand(

@@ -73,7 +73,9 @@ class FunctionWriter:
             if source.name not in results:
                 arguments = [scope.whole(argument) for argument in source.arguments]
                 number = passes.index(source)
-                results[source.name] = ("stats", "sums")[number] if number < 2 else f"sums_{number}"
+                results[source.name] = ("stats", "sums", *(f"{p.name}_" for p in passes[2:]))[
+                    number
+                ]
                 call = f"rows.reduce({', '.join([source.name, *arguments])})"
                 scope.lines += formatting.statement(f"{results[source.name]} = ", call)
             return f"{results[source.name]}.{self.context.namer(tensor)}"
@@ -145,7 +147,7 @@ class FunctionWriter:
             title = (
                 "row_sums" if name == "derivatives" else f"{name.removeprefix('estimate_')}_sums"
             )
-            passes.append(Pass(self.context.namer.unique(title), own))
+            passes.append(Pass(self.context.namer.function(title), own))
             doc = f"The sums over a block of rows that `{name}` needs"
             self._write_pass(
                 passes[-1], doc + (", an order at a time." if len(own) > 1 else "."), self._roles

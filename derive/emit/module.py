@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import inspect
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
@@ -16,7 +17,7 @@ from derive.algebra.ir import Axis, Index, Kind, Tensor, elements, params_of, te
 from derive.algebra.notation import Notation
 from derive.algebra.substitute import substitute
 from derive.emit import formatting
-from derive.emit.bundle import runtime_exports
+from derive.emit.bundle import runtime_exports, runtime_functions
 from derive.emit.calculus import write_derivatives, write_step
 from derive.emit.functions import Function, FunctionWriter
 from derive.emit.guards import fits_exactly_at_zero, support_barriers
@@ -24,11 +25,12 @@ from derive.emit.naming import Namer, identifier
 from derive.emit.printer import ROW
 from derive.emit.scope import Context
 from derive.language.domains import Domain
+from derive.language.errors import ModelError
 from derive.solve.plan import Plan, Step, evaluation_order
 
 _OWN_NAMES = """np rows block stats sums statistics derivatives prior_derivatives log_density
 prediction responsibilities estimator fit fit_groups loglik gradient hessian load params
-weights start fixed method options by intercept missing
+weights start fixed method options by intercept missing data accumulator
 learning_rate cache annotations Any Mapping"""
 _SHADOWABLE = {"min", "max", "sum", "range", "abs", "id", "type", "input", "pow", "bin", "dir"}
 
@@ -43,7 +45,18 @@ class Module:
     functions: list[Function]
     record: list[str]  # the lines that build the runtime's `Estimator`
     data: list[str]  # the variables for the data, in order
-    options: dict[str, tuple[str, object]]  # keywords of `fit`: variable to name and default
+    options: dict[str, tuple[str, float]]  # keywords of `fit`: variable to name and default
+    renamed: dict[str, str]  # the declared data and constants whose variables are spelt otherwise
+
+    def arguments(self, default: str = "") -> list[str]:
+        """What every public function takes: the data, the weights and the settings."""
+        settings = [
+            f"{variable}: {'bool' if isinstance(value, bool) else 'float'} = "
+            + formatting.number(value)
+            for variable, (_, value) in self.options.items()
+        ]
+        data = [f"{variable}: Any{default}" for variable in self.data]
+        return [*data, "*", "weights: Any = None", *settings]
 
     @property
     def runtime_names(self) -> list[str]:
@@ -59,8 +72,10 @@ class ModuleWriter:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.problem = plan, plan.problem
         reserved = {*_OWN_NAMES.split(), *runtime_exports(), *dir(builtins)} - _SHADOWABLE
-        self.namer = Namer(reserved)
-        for name in (*self.problem.domains, *self.problem.constants):
+        self.namer = Namer(reserved, runtime_functions())
+        declared = (*self.problem.domains, *self.problem.constants)
+        # A name that can stand as it is must not be taken by the respelling of another.
+        for name in sorted(declared, key=lambda name: identifier(name) != name or name in reserved):
             self.namer.declared(name)
         for tensor in sorted(tensors(self.problem.logpdf), key=lambda tensor: tensor.serial):
             for axis in tensor.axes:
@@ -91,24 +106,29 @@ class ModuleWriter:
             "mixture": self._mixture(),
         }
         arguments = ", ".join(f"{key}={value}" for key, value in fields.items() if value)
-        options: dict[str, tuple[str, object]] = {
+        options: dict[str, tuple[str, float]] = {
             self.namer.declared(name): (name, default)
             for name, default in problem.constants.items()
         }
         if any(domain.structure == "design" for domain in problem.domains.values()):
+            if "intercept" in problem.constants:
+                raise ModelError("With a Design, intercept= is an option. Rename the constant.")
             options["intercept"] = ("intercept", True)
         notation = Notation(problem.graph)
         formulas = [f"log f = {notation.text(problem.logpdf)}"]
         formulas += [f"support: {notation.text(condition)}" for condition in problem.support]
         formulas += [f"log prior = {notation.text(problem.prior)}"] * (problem.prior != 0)
+        summary = inspect.cleandoc(str(problem.statement.description)).strip()
+        variables = {n: self.namer.declared(n) for n in (*problem.data, *problem.constants)}
         return Module(
             identifier(problem.statement.name),
-            problem.statement.description or f"The model {problem.statement.name}.",
+            summary or f"The model {problem.statement.name}.",
             formulas,
             self.writer.finish(),
             formatting.statement("return ", f"Estimator({arguments})"),
             [self.namer.declared(name) for name in problem.data],
             options,
+            {name: variable for name, variable in variables.items() if name != variable},
         )
 
     def _column(self, name: str) -> str:
@@ -213,7 +233,7 @@ class ModuleWriter:
         for condition in self.problem.support:
             if not params_of(condition):
                 text = Notation(self.problem.graph).text(condition).replace("ᵢ", "")
-                name = self.namer.unique("in_support")
+                name = self.namer.function("in_support")
                 doc = "Whether each row meets a condition of the support."
                 self._rowwise(name, condition, (), doc, params=False)
                 requirements.append(_call("Requirement", repr(text), name))
@@ -223,7 +243,7 @@ class ModuleWriter:
         limits = []
         for bound in self.plan.bounds:
             side = "upper" if bound.upper else "lower"
-            name = self.namer.unique(f"{side}_limit_of_{self.namer(bound.param)}")
+            name = self.namer.function(f"{side}_limit_of_{self.namer(bound.param)}")
             scope = self.writer.over_rows(name, (), [[("limit", bound.value)]])
             code = scope.code(bound.value)
             scope.lines += formatting.statement("return ", code)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import sympy as sp
 from sympy import Expr
@@ -49,7 +49,8 @@ def _spelt(character: str) -> str:
 class Namer:
     """Gives each tensor of a module one name, which nothing else in the module has."""
 
-    def __init__(self, reserved: Iterable[str]) -> None:
+    def __init__(self, reserved: Iterable[str], functions: Collection[str]) -> None:
+        self._functions = functions
         self._taken = set(reserved)
         self._names: dict[object, str] = {}
         self.role = "loglik"  # what is being written, for values with no short description
@@ -70,6 +71,10 @@ class Namer:
             chosen = f"{wanted}_{number}"
         self._taken.add(chosen)
         return chosen
+
+    def function(self, wanted: str) -> str:
+        """A top-level name, which the runtime below it in a standalone file must not have."""
+        return self.unique(wanted + "_" * (wanted in self._functions))
 
     def __call__(self, tensor: Tensor) -> str:
         if tensor.kind is Kind.SLOPE:

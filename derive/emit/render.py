@@ -10,7 +10,8 @@ from derive.emit.bundle import bundle
 from derive.emit.module import Module
 from derive.templating import render
 
-_PUBLIC = ("ConvergenceError", "DataError", "FitError", "NoMaximumError", "NotIdentifiedError")
+_ERRORS = ("ConvergenceError", "DataError", "FitError", "NoMaximumError", "NotIdentifiedError")
+_FUNCTIONS = ("fit", "fit_groups", "gradient", "hessian", "loglik")
 _ANNOTATIONS = ("Array", "Fit", "GroupFits")
 _OWN_IMPORTS = (
     "from collections.abc import Mapping",
@@ -21,20 +22,30 @@ _OWN_IMPORTS = (
 
 
 def render_module(module: Module, standalone: bool) -> str:
-    names = sorted({*module.runtime_names, *_PUBLIC, *_ANNOTATIONS})
+    names = {*module.runtime_names, *_ERRORS, *_ANNOTATIONS}
+    names.update(["with_declared_names"] if module.renamed else [])
     imports, runtime = bundle(names) if standalone else ([], "")
     uses_numpy = any("np." in line for f in module.functions for line in f.body + module.record)
     own = _OWN_IMPORTS if uses_numpy else _OWN_IMPORTS[:-1]
     return render(
         "estimator.py.jinja",
         module=module,
-        imports=_import_groups({*imports, *own}),
-        runtime_names=[] if standalone else sorted(names, key=lambda n: (n.islower(), n.lower())),
-        errors=_PUBLIC,
+        imports=_import_groups({*imports, *own, *["import sys"] * standalone}),
+        runtime_names=[] if standalone else sorted(names, key=_import_order),
+        exports=sorted([*_ERRORS, *_FUNCTIONS]),
         runtime=runtime,
         docstring_text=formatting.docstring_text,
+        docstring=formatting.docstring,
+        definition=formatting.definition,
+        literal=formatting.literal,
         statement=formatting.statement,
+        returning=lambda code: "\n".join(formatting.statement("return ", code)),
     )
+
+
+def _import_order(name: str) -> tuple[bool, bool, str]:
+    """Constants, classes and then functions."""
+    return name[0].islower(), not name.isupper(), name.lower()
 
 
 def _import_groups(lines: set[str]) -> list[list[str]]:
@@ -43,6 +54,7 @@ def _import_groups(lines: set[str]) -> list[list[str]]:
     ordered = sorted(lines, key=lambda line: (line.startswith("from"), line.split()[1], line))
     for start, members in itertools.groupby(ordered, lambda line: line.partition("import ")[0]):
         names = [line.partition("import ")[2] for line in members]
+        names = sorted(names, key=_import_order) if start else names
         for line in (
             [f"{start}import {', '.join(names)}"] if start else [f"import {n}" for n in names]
         ):

@@ -180,9 +180,11 @@ class Scope:
         tables = {Kind.DATA: "data", Kind.CONSTANT: "constants", Kind.SIZE: "sizes"}
         name = self.context.namer(tensor)
         if tensor.kind is Kind.SLOPE:
-            self._preamble[name] = f"{self.source}.is_slope({_quoted(tensor.name)})"
+            self._preamble[name] = f"{self.source}.is_slope({formatting.literal(tensor.name)})"
         elif tensor.kind is not Kind.PARAM:
-            self._preamble[name] = f"{self.source}.{tables[tensor.kind]}[{_quoted(tensor.name)}]"
+            self._preamble[name] = (
+                f"{self.source}.{tables[tensor.kind]}[{formatting.literal(tensor.name)}]"
+            )
         return name
 
     def _label(self, label: Index) -> str:
@@ -190,10 +192,6 @@ class Scope:
 
     def _size(self, axis: Axis) -> str:
         return self.printer(self.context.graph.size(axis))
-
-
-def _quoted(text: str) -> str:
-    return formatting.statement("", repr(text), depth=0)[0]
 
 
 def _occurrences(expr: Expr) -> Iterator[Element]:

@@ -28,6 +28,7 @@ from derive.runtime.errors import (
 from derive.runtime.estimator import Estimator
 from derive.runtime.fit import Fit
 from derive.runtime.groups import GroupFits
+from derive.runtime.keywords import with_declared_names
 from derive.runtime.linalg import contract, log_determinant, matrix_inverse
 from derive.runtime.rows import Rows
 from derive.runtime.spec import (
@@ -128,4 +129,5 @@ __all__ = [
     "smallest",
     "softplus",
     "trigamma",
+    "with_declared_names",
 ]
