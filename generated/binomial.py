@@ -169,13 +169,14 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit([x, trials], weights, {}, start, fixed, method, options)
 
 
 def fit_groups(
-    x: Any,
-    trials: Any,
+    x: Any = None,
+    trials: Any = None,
     *,
     weights: Any = None,
     by: Any,
@@ -185,34 +186,16 @@ def fit_groups(
     return estimator().fit_groups([x, trials], weights, {}, by, options)
 
 
-def loglik(
-    params: Mapping[str, Any],
-    x: Any,
-    trials: Any,
-    *,
-    weights: Any = None,
-) -> float:
+def loglik(params: Mapping[str, Any], x: Any, trials: Any, *, weights: Any = None) -> float:
     """The log-likelihood, with every constant."""
     return estimator().loglik(params, [x, trials], weights, {})
 
 
-def gradient(
-    params: Mapping[str, Any],
-    x: Any,
-    trials: Any,
-    *,
-    weights: Any = None,
-) -> Array:
+def gradient(params: Mapping[str, Any], x: Any, trials: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's gradient, flat, in the declared order of the parameters."""
     return estimator().gradient(params, [x, trials], weights, {})
 
 
-def hessian(
-    params: Mapping[str, Any],
-    x: Any,
-    trials: Any,
-    *,
-    weights: Any = None,
-) -> Array:
+def hessian(params: Mapping[str, Any], x: Any, trials: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [x, trials], weights, {})

@@ -75,8 +75,10 @@ def derivatives(rows: Rows, p: Array) -> Stages:
 
 
 def estimate_p(rows: Rows) -> Array:
-    """The entries must total one. With a Lagrange multiplier for that, each entry is proportional
-    to the coefficient of its logarithm.
+    """The entries must total one.
+
+    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
+    logarithm.
     """
     stats = rows.reduce(statistics)
     # pₖ = nₖ / n
@@ -119,46 +121,26 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit([y], weights, {}, start, fixed, method, options)
 
 
-def fit_groups(
-    y: Any,
-    *,
-    weights: Any = None,
-    by: Any,
-    **options: Any,
-) -> GroupFits:
+def fit_groups(y: Any = None, *, weights: Any = None, by: Any, **options: Any) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([y], weights, {}, by, options)
 
 
-def loglik(
-    params: Mapping[str, Any],
-    y: Any,
-    *,
-    weights: Any = None,
-) -> float:
+def loglik(params: Mapping[str, Any], y: Any, *, weights: Any = None) -> float:
     """The log-likelihood, with every constant."""
     return estimator().loglik(params, [y], weights, {})
 
 
-def gradient(
-    params: Mapping[str, Any],
-    y: Any,
-    *,
-    weights: Any = None,
-) -> Array:
+def gradient(params: Mapping[str, Any], y: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's gradient, flat, in the declared order of the parameters."""
     return estimator().gradient(params, [y], weights, {})
 
 
-def hessian(
-    params: Mapping[str, Any],
-    y: Any,
-    *,
-    weights: Any = None,
-) -> Array:
+def hessian(params: Mapping[str, Any], y: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [y], weights, {})

@@ -237,12 +237,13 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit([x], weights, {"components": components}, start, fixed, method, options)
 
 
 def fit_groups(
-    x: Any,
+    x: Any = None,
     *,
     weights: Any = None,
     components: float = 2,

@@ -156,8 +156,10 @@ def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Sta
 
 
 def estimate_prior(rows: Rows) -> Array:
-    """The entries must total one. With a Lagrange multiplier for that, each entry is proportional
-    to the coefficient of its logarithm.
+    """The entries must total one.
+
+    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
+    logarithm.
     """
     stats = rows.reduce(statistics)
     # priorₖ = nₖ / n
@@ -178,9 +180,8 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     sums = rows.reduce(row_sums, mu)
     # σ²ₖⱼ = (ridge + Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j])²) / nₖ
     return (
-        (ridge + rows.resolved(sums.class_sum_squares, stats.class_counts[:, None] * mu**2))
-        / stats.class_counts[:, None]
-    )
+        ridge + rows.resolved(sums.class_sum_squares, stats.class_counts[:, None] * mu**2)
+    ) / stats.class_counts[:, None]
 
 
 def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
@@ -253,13 +254,14 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit([X, y], weights, {"ridge": ridge}, start, fixed, method, options)
 
 
 def fit_groups(
-    X: Any,
-    y: Any,
+    X: Any = None,
+    y: Any = None,
     *,
     weights: Any = None,
     ridge: float = 0,

@@ -141,8 +141,10 @@ def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Sta
 
 
 def estimate_prior(rows: Rows) -> Array:
-    """The entries must total one. With a Lagrange multiplier for that, each entry is proportional
-    to the coefficient of its logarithm.
+    """The entries must total one.
+
+    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
+    logarithm.
     """
     stats = rows.reduce(statistics)
     # priorₖ = nₖ / n
@@ -169,8 +171,8 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     # Σⱼ Σₖ nₖ μₖⱼ²
     total_class_counts_mu_squared = class_counts_mu_squared.sum()
     # σ² = (ridge d + Σⱼ Σᵢ (Xᵢⱼ − μ[yᵢ, j])²) / (n d)
-    return (
-        (ridge * d + rows.resolved(total_sum_squares, total_class_counts_mu_squared)) / (rows.n * d)
+    return (ridge * d + rows.resolved(total_sum_squares, total_class_counts_mu_squared)) / (
+        rows.n * d
     )
 
 
@@ -244,13 +246,14 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit([X, y], weights, {"ridge": ridge}, start, fixed, method, options)
 
 
 def fit_groups(
-    X: Any,
-    y: Any,
+    X: Any = None,
+    y: Any = None,
     *,
     weights: Any = None,
     ridge: float = 0,

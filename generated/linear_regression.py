@@ -154,12 +154,8 @@ def estimate_sigma2(rows: Rows, beta: Array) -> Array:
     stats = rows.reduce(statistics)
     # σ² = (Σᵢ (yᵢ − Σⱼ Xᵢⱼ βⱼ)² + ridge Σⱼ is_slopeⱼ βⱼ²) / n
     return (
-        (
-            ridge * total_X_is_slope_beta_squared
-            + rows.resolved(sums.sum_squares, stats.sum_y_squared)
-        )
-        / rows.n
-    )
+        ridge * total_X_is_slope_beta_squared + rows.resolved(sums.sum_squares, stats.sum_y_squared)
+    ) / rows.n
 
 
 def log_density(block: Block, beta: Array, sigma2: Array) -> Array:
@@ -219,6 +215,7 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit(
         [X, y],
@@ -232,8 +229,8 @@ def fit(
 
 
 def fit_groups(
-    X: Any,
-    y: Any,
+    X: Any = None,
+    y: Any = None,
     *,
     weights: Any = None,
     ridge: float = 0,

@@ -128,8 +128,10 @@ def prior_derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
 
 
 def estimate_prior(rows: Rows) -> Array:
-    """The entries must total one. With a Lagrange multiplier for that, each entry is proportional
-    to the coefficient of its logarithm.
+    """The entries must total one.
+
+    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
+    logarithm.
     """
     stats = rows.reduce(statistics)
     # priorₖ = nₖ / n
@@ -137,8 +139,10 @@ def estimate_prior(rows: Rows) -> Array:
 
 
 def estimate_p(rows: Rows) -> Array:
-    """The entries must total one. With a Lagrange multiplier for that, each entry is proportional
-    to the coefficient of its logarithm.
+    """The entries must total one.
+
+    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
+    logarithm.
     """
     smoothing = rows.constants["smoothing"]
     d = rows.sizes["d"]
@@ -211,13 +215,14 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit([X, y], weights, {"smoothing": smoothing}, start, fixed, method, options)
 
 
 def fit_groups(
-    X: Any,
-    y: Any,
+    X: Any = None,
+    y: Any = None,
     *,
     weights: Any = None,
     smoothing: float = 0,

@@ -277,8 +277,10 @@ def update_weight_sums(block: Block) -> Sums:
 
 
 def update_weight(rows: Rows) -> Array:
-    """The entries must total one. With a Lagrange multiplier for that, each entry is proportional
-    to the coefficient of its logarithm.
+    """The entries must total one.
+
+    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
+    logarithm.
     """
     sums = rows.reduce(update_weight_sums)
     # Σₖ Σᵢ responsibilityᵢₖ
@@ -300,8 +302,9 @@ def update_mu_sums(block: Block) -> Sums:
 
 
 def update_mu(rows: Rows) -> Array:
-    """A positive-definite matrix multiplies the score and can be cancelled. What remains is linear
-    in the parameter.
+    """A positive-definite matrix multiplies the score and can be cancelled.
+
+    What remains is linear in the parameter.
     """
     sums = rows.reduce(update_mu_sums)
     # μₖⱼ = Σᵢ Xᵢⱼ responsibilityᵢₖ / (Σᵢ responsibilityᵢₖ)
@@ -377,12 +380,13 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit([X], weights, {"components": components}, start, fixed, method, options)
 
 
 def fit_groups(
-    X: Any,
+    X: Any = None,
     *,
     weights: Any = None,
     components: float = 2,

@@ -180,46 +180,26 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit([x], weights, {}, start, fixed, method, options)
 
 
-def fit_groups(
-    x: Any,
-    *,
-    weights: Any = None,
-    by: Any,
-    **options: Any,
-) -> GroupFits:
+def fit_groups(x: Any = None, *, weights: Any = None, by: Any, **options: Any) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([x], weights, {}, by, options)
 
 
-def loglik(
-    params: Mapping[str, Any],
-    x: Any,
-    *,
-    weights: Any = None,
-) -> float:
+def loglik(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> float:
     """The log-likelihood, with every constant."""
     return estimator().loglik(params, [x], weights, {})
 
 
-def gradient(
-    params: Mapping[str, Any],
-    x: Any,
-    *,
-    weights: Any = None,
-) -> Array:
+def gradient(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's gradient, flat, in the declared order of the parameters."""
     return estimator().gradient(params, [x], weights, {})
 
 
-def hessian(
-    params: Mapping[str, Any],
-    x: Any,
-    *,
-    weights: Any = None,
-) -> Array:
+def hessian(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [x], weights, {})

@@ -102,13 +102,10 @@ def row_sums(block: Block, beta: Array, r: Array) -> Sums:
         y * score_beta_term + r * score_beta_term - y * hessian_beta_term - r * hessian_beta_term
     )
     hessian_beta_r_term = np.exp(loglik_term - linear_predictor)
-    hessian_beta_r_factor = (
-        score_beta_term
-        * (
-            y * exp_minus_loglik_term * hessian_beta_r_term * score_beta_term
-            + r * exp_minus_loglik_term * hessian_beta_r_term * score_beta_term
-            - hessian_beta_r_term * score_beta_term
-        )
+    hessian_beta_r_factor = score_beta_term * (
+        y * exp_minus_loglik_term * hessian_beta_r_term * score_beta_term
+        + r * exp_minus_loglik_term * hessian_beta_r_term * score_beta_term
+        - hessian_beta_r_term * score_beta_term
     )
     exp_minus_loglik_term_2 = np.exp(-2 * loglik_term)
     yield {
@@ -271,6 +268,7 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit(
         [X, y],
@@ -284,8 +282,8 @@ def fit(
 
 
 def fit_groups(
-    X: Any,
-    y: Any,
+    X: Any = None,
+    y: Any = None,
     *,
     weights: Any = None,
     ridge: float = 0,

@@ -163,8 +163,10 @@ def update_weight_sums(block: Block) -> Sums:
 
 
 def update_weight(rows: Rows) -> Array:
-    """The entries must total one. With a Lagrange multiplier for that, each entry is proportional
-    to the coefficient of its logarithm.
+    """The entries must total one.
+
+    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
+    logarithm.
     """
     sums = rows.reduce(update_weight_sums)
     # Σₖ Σᵢ responsibilityᵢₖ
@@ -234,12 +236,13 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit([x], weights, {"components": components}, start, fixed, method, options)
 
 
 def fit_groups(
-    x: Any,
+    x: Any = None,
     *,
     weights: Any = None,
     components: float = 2,

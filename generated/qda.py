@@ -199,8 +199,10 @@ def prior_derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stag
 
 
 def estimate_prior(rows: Rows) -> Array:
-    """The entries must total one. With a Lagrange multiplier for that, each entry is proportional
-    to the coefficient of its logarithm.
+    """The entries must total one.
+
+    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
+    logarithm.
     """
     stats = rows.reduce(statistics)
     # priorₖ = nₖ / n
@@ -208,8 +210,9 @@ def estimate_prior(rows: Rows) -> Array:
 
 
 def estimate_mu(rows: Rows) -> Array:
-    """A positive-definite matrix multiplies the score and can be cancelled. What remains is linear
-    in the parameter.
+    """A positive-definite matrix multiplies the score and can be cancelled.
+
+    What remains is linear in the parameter.
     """
     stats = rows.reduce(statistics)
     # μₖⱼ = Σᵢ Xᵢⱼ [yᵢ = k] / nₖ
@@ -224,15 +227,12 @@ def estimate_Sigma(rows: Rows, mu: Array) -> Array:
     sums = rows.reduce(row_sums, mu)
     # Σₖⱼₗ = (ridge [j = l] + Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j]) (Xᵢₗ − μ[yᵢ, l])) / nₖ
     return (
-        (
-            ridge * np.eye(d)
-            + rows.resolved(
-                sums.class_scatter,
-                stats.class_counts[:, None, None] * mu[:, :, None] * mu[:, None, :],
-            )
+        ridge * np.eye(d)
+        + rows.resolved(
+            sums.class_scatter,
+            stats.class_counts[:, None, None] * mu[:, :, None] * mu[:, None, :],
         )
-        / stats.class_counts[:, None, None]
-    )
+    ) / stats.class_counts[:, None, None]
 
 
 def log_density(block: Block, prior: Array, mu: Array, Sigma: Array) -> Array:
@@ -313,13 +313,14 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit([X, y], weights, {"ridge": ridge}, start, fixed, method, options)
 
 
 def fit_groups(
-    X: Any,
-    y: Any,
+    X: Any = None,
+    y: Any = None,
     *,
     weights: Any = None,
     ridge: float = 0,

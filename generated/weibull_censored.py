@@ -196,13 +196,14 @@ def fit(
     `weights` are frequencies. `start` and `fixed` give values for some or all parameters.
     `method` is "auto", "newton" or "gradient", and the last may take a `learning_rate`.
     `missing="drop"` leaves out the rows that have a missing value.
+    With `data=frame`, the data are column names or one formula.
     """
     return estimator().fit([x, event], weights, {}, start, fixed, method, options)
 
 
 def fit_groups(
-    x: Any,
-    event: Any,
+    x: Any = None,
+    event: Any = None,
     *,
     weights: Any = None,
     by: Any,
@@ -212,34 +213,16 @@ def fit_groups(
     return estimator().fit_groups([x, event], weights, {}, by, options)
 
 
-def loglik(
-    params: Mapping[str, Any],
-    x: Any,
-    event: Any,
-    *,
-    weights: Any = None,
-) -> float:
+def loglik(params: Mapping[str, Any], x: Any, event: Any, *, weights: Any = None) -> float:
     """The log-likelihood, with every constant."""
     return estimator().loglik(params, [x, event], weights, {})
 
 
-def gradient(
-    params: Mapping[str, Any],
-    x: Any,
-    event: Any,
-    *,
-    weights: Any = None,
-) -> Array:
+def gradient(params: Mapping[str, Any], x: Any, event: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's gradient, flat, in the declared order of the parameters."""
     return estimator().gradient(params, [x, event], weights, {})
 
 
-def hessian(
-    params: Mapping[str, Any],
-    x: Any,
-    event: Any,
-    *,
-    weights: Any = None,
-) -> Array:
+def hessian(params: Mapping[str, Any], x: Any, event: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [x, event], weights, {})
