@@ -1,26 +1,45 @@
-"""The result of a fit."""
+"""The result of a fit, and all that can be asked of it."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from derive.runtime.elementary import expit, logsumexp
-from derive.runtime.errors import DataError, FitError
-from derive.runtime.extended import rounded
-from derive.runtime.inputs import Dataset, read_data
-from derive.runtime.layout import Layout, Tangent
-from derive.runtime.linalg import matrix_inverse
+from derive.runtime.comparison import (
+    Comparison,
+    LikelihoodRatio,
+    compare_fits,
+    likelihood_ratio_test,
+)
+from derive.runtime.covariance import MOST_ENTRIES_FOR_COVARIANCE, Information
+from derive.runtime.delta import Derived, delta_method
+from derive.runtime.errors import FitError
+from derive.runtime.estimate import Estimate, public_values
+from derive.runtime.extensions import adapter
+from derive.runtime.inputs import Dataset
+from derive.runtime.intervals import (
+    Intervals,
+    Target,
+    check_can_profile,
+    chosen_entries,
+    intervals_from,
+    profile_curve,
+    profile_ends,
+)
+from derive.runtime.layout import Layout
+from derive.runtime.levels import central_level, wald_interval
+from derive.runtime.prediction import Predictor
+from derive.runtime.report import Report
+from derive.runtime.sandwich import sandwich_covariance
+from derive.runtime.saving import FilePath, Kept, read_fit, write_fit
 from derive.runtime.solver import Solution
-from derive.runtime.spec import Array, Prediction, Values
-from derive.runtime.wording import entry_name
+from derive.runtime.spec import Array, Values
+from derive.runtime.summary import listed_entries, summary_of, table_of
 
-MOST_ENTRIES_FOR_INFERENCE = 6000
+_MOST_ENTRIES_KEPT = 1000  # past this, a saved fit has standard errors but no covariance
 
 
 class Iterate(NamedTuple):
@@ -28,151 +47,264 @@ class Iterate(NamedTuple):
     loglik: float
 
 
-def public_values(values: Values) -> Values:
-    return {name: np.array(v) if np.ndim(v) else float(v) for name, v in values.items()}
-
-
 class Fit:
-    """A verified maximum. The estimates are ready; inference is worked out when asked for."""
+    """A verified maximum. The estimates are ready; inference is worked out when asked for.
+
+    Calls that take `data=` read the rows again. They refuse if the rows have changed or the fit
+    was loaded, unless given them: as an array, a tuple, a frame, or a dict that may hold weights.
+    """
 
     def __init__(self, layout: Layout, data: Dataset, solution: Solution) -> None:
-        self._layout, self._spec, self._data, self._solution = layout, layout.spec, data, solution
-        self.model = layout.spec.name
-        self.params = public_values({name: solution.values[name] for name in layout.spec.names})
-        self.loglik = solution.point.loglik
-        total = float(data.rows.n)
-        self.nobs = int(total) if total.is_integer() else total
-        self.dropped = data.dropped
-        self.iterations = max(len(solution.trail) - 1, 0)
-        self.status = "boundary" if solution.on_edge.any() else "maximum"
-        self.is_global = solution.is_global
+        self._adopt(Estimate.of(layout, data, solution))
+        self._trail = solution.trail
 
-    @cached_property
+    def _adopt(self, estimate: Estimate) -> None:
+        self.estimate, self.spec, self.schema = estimate, estimate.layout.spec, estimate.data
+        self.model = self.spec.name
+        self.params = public_values(estimate.params)
+        self.loglik, self.nobs, self.dropped = estimate.loglik, estimate.nobs, estimate.data.dropped
+        self.iterations, self.is_global = estimate.iterations, estimate.is_global
+        self.status = "boundary" if estimate.on_edge.any() else "maximum"
+        self.cov_type = "information"
+        self.metadata: dict[str, Any] = {}  # JSON values of the user's, saved with the fit
+
+    @property
     def n_params(self) -> int:
         """The number of free parameters."""
-        return len(Tangent(self._layout, ~self._solution.held).own)
+        return self.estimate.n_params
 
     @property
     def aic(self) -> float:
-        return 2 * self.n_params - 2 * self.loglik
+        return self.estimate.aic
 
     @property
     def bic(self) -> float:
-        return self.n_params * math.log(self.nobs) - 2 * self.loglik
+        return self.estimate.bic
 
     @cached_property
     def trace(self) -> list[Iterate]:
-        """The start and each iterate; for a closed form, the estimate alone."""
-        objective, layout = self._solution.point.objective, self._layout
-        iterates = [
-            Iterate(public_values(objective.for_user(layout.named(vector))), loglik)
-            for vector, loglik in self._solution.trail[:-1]
-        ]
+        """The start and each iterate; for a closed form or a loaded fit, the estimate alone."""
+        point, named, iterates = self.estimate.point, self.estimate.layout.named, []
+        if point is not None:
+            for vector, loglik in self._trail[:-1]:
+                values = point.objective.for_user(named(vector))
+                iterates.append(Iterate(public_values(values), loglik))
         return [*iterates, Iterate(self.params, self.loglik)]
+
+    def dataset(self, data: Any = None) -> Dataset:
+        """The rows that were fitted, checked against the log-likelihood."""
+        return self.estimate.dataset(data)
+
+    # Uncertainty
+
+    @cached_property
+    def _information(self) -> Information:
+        if self.estimate.point is None:
+            raise FitError(
+                f"A saved fit with over {_MOST_ENTRIES_KEPT} parameter entries keeps its standard "
+                "errors, but not their covariance. Fit it again."
+            )
+        return Information(self.estimate, self.estimate.point)
 
     @cached_property
     def _covariance(self) -> Array:
-        """Of every entry, from the observed information; NaN where that does not apply."""
-        layout, solution = self._layout, self._solution
-        if layout.size > MOST_ENTRIES_FOR_INFERENCE:
-            raise FitError(
-                f"Standard errors are limited to {MOST_ENTRIES_FOR_INFERENCE} parameter entries, "
-                f"and this fit has {layout.size}."
-            )
-        absent = solution.held | solution.on_edge | solution.irregular
-        tangent, objective = Tangent(layout, ~absent), solution.point.objective
         with np.errstate(all="ignore"):
-            inverse = rounded(matrix_inverse(-tangent.of_matrix(solution.point.hessian)))
-            covariance = tangent.expand(tangent.expand((inverse + inverse.T) / 2).T)
-            covariance = objective.mapped(objective.mapped(covariance).T)
-        covariance[absent] = covariance[:, absent] = np.nan
-        return covariance
+            return self._information.covariance
+
+    @cached_property
+    def _errors(self) -> Array:
+        with np.errstate(all="ignore"):
+            return np.sqrt(self._information.variances)
 
     @property
     def cov(self) -> Array:
         """In the declared order, without a simplex's last entry or a matrix's upper triangle."""
-        own = self._layout.declared.own
+        own = self.estimate.layout.declared.own
         return self._covariance[np.ix_(own, own)]
 
     @cached_property
     def stderr(self) -> Values:
-        with np.errstate(invalid="ignore"):
-            return public_values(self._layout.named(np.sqrt(self._covariance.diagonal())))
+        """NaN for an entry that is fixed, on an edge, or at a corner of the likelihood."""
+        return public_values(self.estimate.layout.named(self._errors))
 
-    def conf_int(self, level: float = 0.95, method: str = "wald") -> dict[str, tuple[Array, Array]]:
-        if not 0 < level < 1:
-            raise ValueError(f"level is between 0 and 1, not {level!r}.")
-        if method != "wald":
-            raise ValueError(f'method is "wald", not {method!r}.')
-        z = NormalDist().inv_cdf((1 + level) / 2)
-        return {n: (v - z * self.stderr[n], v + z * self.stderr[n]) for n, v in self.params.items()}
+    def conf_int(
+        self,
+        level: float = 0.95,
+        method: str = "wald",
+        *,
+        params: Iterable[Target] | None = None,
+        side: str = "both",
+        data: Any = None,
+    ) -> Intervals:
+        """`(low, high)` for each parameter, by the method "wald" or "profile".
 
-    def summary(self) -> str:
-        layout = self._layout
-        estimates, errors = layout.flat(self.params), layout.flat(self.stderr)
-        names = [entry_name(layout, self._data, entry) for entry in range(layout.size)]
-        width = max(map(len, [*names, "parameter"]))
-        how = f"{self.iterations} iterations" if self.iterations else "closed form"
-        lines = [
-            f"{self.model}: {self.status}, {'global' if self.is_global else 'local'}, {how}",
-            f"rows {self.nobs:g}   log-likelihood {self.loglik:.8g}   "
-            f"AIC {self.aic:.8g}   BIC {self.bic:.8g}",
-            "",
-            f"{'parameter':<{width}} {'estimate':>14} {'std. error':>14}",
-        ]
-        for name, estimate, error in zip(names, estimates, errors, strict=True):
-            lines.append(f"{name:<{width}} {estimate:>14.7g} {error:>14.5g}")
-        return "\n".join(lines)
+        `params` picks some, by name or as `("beta", 1)`. `side` "lower" or "upper" gives one bound.
+        """
+        estimate, level = self.estimate, central_level(level, side)
+        chosen = chosen_entries(estimate.layout, params)
+        if method == "wald":
+            low, high = wald_interval(estimate.vector, self._errors, level)
+        elif method == "profile":
+            entries = np.concatenate([np.ravel(places) for places in chosen.values()])
+            with np.errstate(all="ignore"):
+                low, high = profile_ends(*self._for_profiles(data), entries, level, side)
+        else:
+            raise ValueError(f'method is "wald" or "profile", not {method!r}.')
+        return intervals_from(estimate, chosen, low, high, side)
 
-    def __repr__(self) -> str:
-        return f"Fit({self.model!r}, {self.params}, loglik={self.loglik:.8g}, {self.status})"
+    def profile(self, param: Target, values: Any = None, data: Any = None) -> tuple[Array, Array]:
+        """Values of one entry, such as `("beta", 1)`, and the highest log-likelihood at each."""
+        with np.errstate(all="ignore"):
+            return profile_curve(*self._for_profiles(data), param, values)
 
-    def _prediction(self, attribute: str, *kinds: str) -> Prediction:
-        prediction = self._spec.prediction
-        if prediction is None or prediction.kind not in kinds:
-            raise AttributeError(
-                f"A fit of {self.model} has no {attribute}: the model is not a "
-                f"{'regression with a mean in closed form, nor a ' * ('mean' in kinds)}classifier."
+    def _for_profiles(self, data: Any) -> tuple[Estimate, Dataset, Array]:
+        self._check_trusts_likelihood("A profile")
+        check_can_profile(self.estimate)
+        return self.estimate, self.dataset(data), self._covariance
+
+    def _check_trusts_likelihood(self, what: str) -> None:
+        if self.cov_type != "information":
+            raise ValueError(
+                f"{what} takes the likelihood to be right, so it has no sandwich form. "
+                "Use Wald intervals, or the original fit."
             )
-        return prediction
+
+    def sandwich(self, cluster: Any = None, data: Any = None) -> Fit:
+        """The same fit, with errors that hold even if the model is wrong.
+
+        `cluster` has a label for each row; rows that share one may depend on each other.
+        """
+        with np.errstate(all="ignore"):
+            covariance = sandwich_covariance(self.estimate, self.dataset(data), cluster)
+            errors = np.sqrt(covariance.diagonal())
+        kind = "sandwich" if cluster is None else "cluster sandwich"
+        return fit_from(
+            Kept(self.estimate, errors, covariance, kind, {**self.metadata}), self.trace
+        )
+
+    def delta(self, function: Callable[[Values], Array]) -> Derived:
+        """A function of `params`, to a number or an array, with its delta-method error."""
+        with np.errstate(all="ignore"):
+            return delta_method(self.estimate, self._covariance, function)
+
+    # Tests and comparisons
+
+    def lr_test(
+        self, other: Fit | None = None, *, fixed: Mapping[str, Any] | None = None, data: Any = None
+    ) -> LikelihoodRatio:
+        """The likelihood-ratio test against a nested fit, or of the values in `fixed`."""
+        self._check_trusts_likelihood("A likelihood ratio")
+        if (other is None) == (not fixed) or isinstance(other, Mapping):
+            raise TypeError('lr_test takes another fit, or values such as fixed={"shape": 1}.')
+        if other is None:
+            rows = self.dataset(data)
+            with np.errstate(all="ignore"):
+                other = Fit(self.estimate.layout, rows, self.estimate.restricted(rows, fixed or {}))
+        return likelihood_ratio_test(self, other)
+
+    def compare(self, *others: Fit, by: str = "aic") -> Comparison:
+        """This fit and others to the same data, ranked by "aic" or "bic"."""
+        return compare_fits(self, *others, by=by)
+
+    # New rows
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.spec, self.schema, self.estimate.params)
 
     @property
     def classes(self) -> Array:
-        return self._data.classes[self._prediction("classes", "classes", "binary").target]
-
-    def _predicted(
-        self, prediction: Prediction, data: tuple[Any, ...], named: Mapping[str, Any]
-    ) -> Array:
-        wanted = [column.name for column in self._spec.data if column.name != prediction.target]
-        given = {**dict(zip(wanted, data, strict=False)), **named}
-        if len(data) + len(named) != len(wanted) or set(given) != set(wanted):
-            raise TypeError(f"Prediction takes {', '.join(wanted)}.")
-        fitted = self._data
-        with np.errstate(all="ignore"):
-            rows = read_data(self._spec, given, None, fitted.settings, classes=fitted.classes).rows
-            for name, column in rows.columns.items():
-                if column.shape[1:] != (shape := fitted.rows.columns[name].shape[1:]):
-                    raise DataError(
-                        f"{name} has {column.shape[1]} columns, but the fit had {shape[0]}."
-                    )
-            rows = rows.changed(sizes=fitted.rows.sizes)
-            return rows.each(prediction.formula, *map(np.asarray, self.params.values()))
+        return self._predictor.classes
 
     def predict(self, *data: Any, **named: Any) -> Array:
         """The mean of a regression, or the most probable class."""
-        prediction = self._prediction("predict", "mean", "classes", "binary")
-        values = self._predicted(prediction, data, named)
-        if prediction.kind == "mean":
-            return values
-        return self.classes[values.argmax(axis=1) if values.ndim > 1 else (values > 0).astype(int)]
+        with np.errstate(all="ignore"):
+            return self._predictor.predict(data, named)
 
     def predict_proba(self, *data: Any, **named: Any) -> Array:
         """One column for each class, in sorted order."""
-        values = self._predicted(
-            self._prediction("predict_proba", "classes", "binary"), data, named
-        )
         with np.errstate(all="ignore"):
-            if values.ndim == 1:
-                return np.column_stack([expit(-values), expit(values)])
-            values = values - values.max(axis=1, keepdims=True)
-            return np.exp(values - logsumexp(values)[:, None])
+            return self._predictor.probabilities(data, named)
+
+    def predict_log_proba(self, *data: Any, **named: Any) -> Array:
+        with np.errstate(all="ignore"):
+            return self._predictor.probabilities(data, named, log=True)
+
+    def log_density(self, *data: Any, **named: Any) -> Array:
+        """The log-density of each row at the estimate."""
+        with np.errstate(all="ignore"):
+            return self._predictor.log_density(data, named)
+
+    # Showing
+
+    @property
+    def _errors_if_any(self) -> Array:
+        """The standard errors, or NaN for a model that is too large to have them."""
+        try:
+            return self._errors
+        except FitError:
+            return np.full(self.estimate.layout.size, np.nan)
+
+    def table(self, level: float = 0.95) -> dict[str, Any]:
+        """Columns: parameter, estimate, stderr, z, p_value, low, high and note."""
+        return table_of(self.estimate, self._errors_if_any, level, listed_entries(self.estimate))
+
+    def summary(self, level: float = 0.95, max_rows: int | None = 100) -> Report:
+        """The estimates with their errors and Wald intervals, as text."""
+        errors, remarks = self._errors_if_any, []
+        if self.cov_type != "information":
+            remarks.append(f"The standard errors are {self.cov_type} errors.")
+        if self.estimate.layout.size > MOST_ENTRIES_FOR_COVARIANCE and np.isnan(errors).all():
+            remarks.append("There are too many linked parameters for standard errors.")
+        with np.errstate(all="ignore"):
+            return summary_of(self.estimate, errors, level, max_rows, remarks)
+
+    def to_frame(self, level: float = 0.95, backend: str | None = None) -> Any:
+        """`table` as a pandas, Polars or Arrow frame."""
+        return adapter("frames").to_frame(self.table(level), backend)
+
+    def plot(self, kind: str = "auto", **options: Any) -> Any:
+        """A matplotlib figure of what suits the model, or of kind "profile" or "trace"."""
+        return adapter("plots").plot(self, kind, **options)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(
+            f"{name}={np.array2string(np.asarray(v), precision=6, separator=', ')}"
+            if np.size(v) <= 8 and np.ndim(v) < 2
+            else f"{name}=<{' x '.join(map(str, v.shape))} array>"
+            for name, v in self.params.items()
+        )
+        return f"Fit({self.model}: {shown}; loglik={self.loglik:.8g}, {self.status})"
+
+    def _repr_html_(self) -> str:
+        return self.summary().markup
+
+    # Keeping
+
+    def _kept(self) -> Kept:
+        covariance = self._covariance if self.estimate.layout.size <= _MOST_ENTRIES_KEPT else None
+        estimate = self.estimate.without_rows()
+        return Kept(estimate, self._errors_if_any, covariance, self.cov_type, self.metadata)
+
+    def save(self, path: FilePath) -> None:
+        """Write the fit as JSON that holds no rows. `load` reads it back."""
+        write_fit(path, self._kept())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return fit_from, (self._kept(), self.trace)
+
+
+def fit_from(kept: Kept, trace: list[Iterate] | None = None) -> Fit:
+    fit = Fit.__new__(Fit)
+    fit._adopt(kept.estimate)
+    fit._errors, fit.cov_type, fit.metadata = kept.errors, kept.cov_type, kept.metadata
+    if kept.covariance is not None:
+        fit._covariance = kept.covariance
+    if trace:
+        fit.trace = trace
+    return fit
+
+
+def load_fit(path: FilePath, model: Any = None) -> Fit:
+    """The fit that `Fit.save` wrote. To predict with a model of your own, pass it or its module."""
+    return fit_from(read_fit(path, model))
