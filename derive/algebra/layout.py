@@ -6,6 +6,7 @@ import sympy as sp
 from sympy import Add, Expr, Mul
 
 from derive.algebra.ir import has_data, params_of
+from derive.algebra.signs import weak_sign
 
 
 def is_negative(term: Expr) -> bool:
@@ -25,12 +26,15 @@ def fraction(expr: Expr) -> tuple[bool, list[Expr], list[Expr]]:
     """Whether a product is negated, and the factors above and below its line."""
     number, rest = expr.as_coeff_Mul()
     negative, number = bool(number.is_negative), abs(number)
+    factors = sorted(Mul.make_args(rest), key=_place)
+    # A bracket that is negative is always turned round; one that may be either, to save a minus.
+    for to_save_minus in (False, True) if expr.is_Mul else ():
+        for at, factor in enumerate(factors):
+            base, power = factor.args if factor.is_Pow and factor.exp == -1 else (factor, 1)
+            if base.is_Add and _turns(base, negative and to_save_minus):
+                negative, factors[at] = not negative, (-base) ** power
     above, below = [], []
-    for factor in sorted(Mul.make_args(rest), key=_place):
-        if factor.is_Add and expr.is_Mul:
-            subtracted = sum(map(is_negative, factor.args))
-            if subtracted == len(factor.args) or (negative and 2 * subtracted >= len(factor.args)):
-                negative, factor = not negative, -factor
+    for factor in factors:
         if factor.is_Pow and factor.exp.is_Number and factor.exp < 0:
             below.append(factor**-1)
         elif factor != 1:
@@ -39,6 +43,15 @@ def fraction(expr: Expr) -> tuple[bool, list[Expr], list[Expr]]:
     if number.is_Rational and bottom > 100 and 10**20 % bottom == 0:
         top, bottom = sp.Float(str(float(number))), sp.S.One
     return negative, [top] * (top != 1) + above, [bottom] * (bottom != 1) + below
+
+
+def _turns(bracket: Expr, to_save_minus: bool) -> bool:
+    subtracted = sum(map(is_negative, bracket.args))
+    if sign := weak_sign(bracket):
+        return sign < 0 < subtracted
+    return subtracted == len(bracket.args) or (
+        to_save_minus and 2 * subtracted >= len(bracket.args)
+    )
 
 
 def _place(expr: Expr) -> tuple[object, ...]:

@@ -1,0 +1,289 @@
+"""Scalar expressions as people write them: the order of terms, fractions, powers and functions."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import sympy as sp
+from sympy import Add, Expr, Mul
+
+from derive.algebra import functions as fn
+from derive.algebra import typeset as ts
+from derive.algebra.ir import Element, Index, Kind, elements, has_data, is_kind, params_of
+from derive.algebra.layout import fraction, signed_terms
+from derive.algebra.symbols import Symbols
+from derive.algebra.typeset import Binding, Math
+
+Shape = tuple[Index, ...]  # the indices that stand for the rows and columns of a matrix
+
+
+class Det(fn.Special):
+    """A determinant, from its logarithm."""
+
+    def plain(self) -> Expr:
+        return sp.exp(self.args[0])
+
+
+class NormalDensity(fn.Special):
+    def plain(self) -> Expr:
+        return sp.exp(-(self.args[0] ** 2) / 2) / sp.sqrt(2 * sp.pi)
+
+
+_RELATIONS = {
+    "==": ("=", "="),
+    "!=": ("≠", r"\ne"),
+    "<=": ("≤", r"\le"),
+    ">=": ("≥", r"\ge"),
+}
+_OPERATORS = {"exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "min", "max"}
+_INVERSES = {"asin", "acos", "atan"}
+_LETTERS = {
+    sp.gamma: "Γ",
+    sp.lowergamma: "γ",
+    sp.uppergamma: "Γ",
+    sp.zeta: "ζ",
+    sp.beta: "B",
+    fn.Ndtr: "Φ",
+    NormalDensity: "φ",
+}
+_BESSEL = {sp.besseli: "I", sp.besselj: "J", sp.besselk: "K", sp.bessely: "Y"}
+_LOGS: dict[type, type] = {sp.loggamma: sp.gamma, fn.LogNdtr: fn.Ndtr}
+_BY_NAME = (fn.Softplus, fn.Expit, fn.Sign)
+_CONSTANTS = {sp.pi: Math("π", r"\pi"), sp.oo: Math("∞", r"\infty"), sp.E: Math("e", "e")}
+_LONGEST_EXPONENT = 12  # characters; past this, exp(...) reads better than a superscript
+
+
+def related(left: Math, relation: str, right: Math) -> Math:
+    text, latex = _RELATIONS.get(relation, (relation, relation))
+    return ts.form(f"%s {text} %s", f"%s {latex} %s", left, right, binding=Binding.SUM)
+
+
+def logarithm(argument: Math) -> Math:
+    return ts.form("log %s", r"\log %s", argument, binding=Binding.OPEN)
+
+
+class ScalarPrinter:
+    """Prints all but the elements of tensors, which a subclass knows."""
+
+    def __init__(self, symbols: Symbols) -> None:
+        self.symbols = symbols
+
+    def element(self, element: Element, power: int = 1) -> Math:
+        raise NotImplementedError
+
+    def is_operator(self, factor: Expr) -> bool:
+        """Whether `factor` is written as a sum or other operator, and so has to come last."""
+        raise NotImplementedError
+
+    def term(self, expr: Expr, shape: Shape) -> Math:
+        return self.product(expr)
+
+    def printed(self, expr: Expr, shape: Shape = ()) -> Math:
+        if expr.is_Add and not shape and (halved := self._over_one_number(expr)):
+            return halved
+        if not isinstance(expr, Expr) or expr.is_Number and not expr.is_finite:
+            return self._factor(expr)
+        terms = [(minus, self.term(term, shape)) for minus, term in self._ordered(expr)]
+        return ts.added(terms) if len(terms) > 1 or terms[0][0] else terms[0][1]
+
+    def _ordered(self, expr: Expr) -> list[tuple[bool, Expr]]:
+        """Added terms lead, a number follows symbols as in x + 1, and sums come last."""
+        terms = signed_terms(expr)
+        simple = all(not term.atoms(sp.Function, sp.Pow) for _, term in terms)
+        return sorted(
+            terms,
+            key=lambda pair: (
+                pair[0],
+                simple and pair[1].is_Number,
+                not pair[0] and not has_data(pair[1]) and simple,
+                any(is_kind(element, Kind.CONSTANT) for element in elements(pair[1])),
+                any(map(self.is_operator, elements(pair[1]))),
+                len(pair[1].atoms(Add)),
+            ),
+        )
+
+    def _over_one_number(self, expr: Expr) -> Math | None:
+        """1/2 + ν/2 as (ν + 1)/2."""
+        content, rest = expr.primitive()
+        if content.q == 1 or not all(term.as_coeff_Mul()[1].is_Atom for term in rest.args):
+            return None
+        if any(map(self.is_operator, elements(rest))):
+            return None
+        return self.printed(Mul(content, rest, evaluate=False))
+
+    def product(self, expr: Expr, tail: Math | None = None) -> Math:
+        """A fraction. A matrix `tail`, and sums and logarithms where they can, stand after it."""
+        negative, *sides = fraction(expr)
+        above, below = _under_one_root(*sides)
+        above.sort(key=self._lateness)
+        below.sort(key=self._lateness)
+        after: list[Expr] = []
+        if not any(self._lateness(factor) > 1 or factor.has(sp.exp) for factor in below):
+            after = [factor for factor in above if self._lateness(factor) > 1]
+        trailing = self._factors(after, closed=tail is not None) + ([tail] if tail else [])
+        leading = self._factors(above[: len(above) - len(after)], closed=bool(trailing))
+        if below:
+            leading = [ts.quotient(ts.multiplied(leading), ts.multiplied(self._factors(below)))]
+        product = ts.multiplied(leading + trailing)
+        return ts.added([(True, product)]) if negative else product
+
+    def _lateness(self, factor: Expr) -> int:
+        if self.is_operator(factor):
+            return 4
+        if isinstance(factor, sp.log | sp.loggamma | fn.LogNdtr | fn.Log1p | sp.polygamma):
+            return 3
+        if isinstance(factor, sp.exp) and params_of(factor) or is_kind(factor, Kind.LOGDET):
+            return 2
+        if factor.is_Number:
+            return -2
+        if isinstance(factor, sp.binomial) or is_kind(factor, Kind.INDICATOR, Kind.DELTA):
+            return -1
+        base = factor.base if factor.is_Pow and factor.exp.is_Integer else factor
+        return 0 if base.is_Atom and not has_data(base) else 1
+
+    def _factors(self, factors: list[Expr], closed: bool = False) -> list[Math]:
+        last = -1 if closed else len(factors) - 1
+        return [self._factor(factor, at != last) for at, factor in enumerate(factors)]
+
+    def _factor(self, expr: Expr, closed: bool = False) -> Math:
+        if isinstance(expr, Element):
+            return self.element(expr)
+        if expr.is_Add or expr.is_Mul or expr.is_Rational and not expr.is_Integer:
+            return self.printed(expr)
+        if expr.is_Pow:
+            return self._power(*expr.args)
+        if expr.is_Relational:
+            expr = expr.reversed if has_data(expr.rhs) and not has_data(expr.lhs) else expr
+            return related(self.printed(expr.lhs), expr.rel_op, self.printed(expr.rhs))
+        if isinstance(expr, sp.And | sp.Or):
+            word = type(expr).__name__.lower()
+            parts = [(self.printed(part), part.is_Relational) for part in expr.args]
+            fenced = (part if bare else ts.fenced(part) for part, bare in parts)
+            return ts.joined(fenced, f" {word} ", rf" \text{{ {word} }} ")
+        if expr in _CONSTANTS:
+            return _CONSTANTS[expr]
+        if expr is sp.S.NegativeInfinity:
+            return ts.added([(True, _CONSTANTS[sp.oo])])
+        if expr.is_Number and expr.is_finite:
+            return _number(expr)
+        return ts.word(str(expr)) if expr.is_Atom else self._function(expr, closed)
+
+    def _power(self, base: Expr, exponent: Expr) -> Math:
+        if isinstance(base, Element) and exponent.is_Integer and exponent > 0:
+            return self.element(base, int(exponent))
+        if exponent == sp.S.Half:
+            inner = self.printed(base)
+            root = "√" + inner.within(Binding.ATOM).text
+            return Math(root, rf"\sqrt{{{inner.latex}}}", Binding.POWER)
+        inner = self.printed(oriented(base) if exponent.is_even else base)
+        return ts.raised(inner, self.printed(exponent))
+
+    def _function(self, expr: Expr, closed: bool) -> Math:
+        function, first = type(expr), expr.args[0]
+        if function in _LOGS:
+            return self._logarithm(_LOGS[function](first, evaluate=False), closed)
+        if function in (sp.log, fn.FlooredLog):
+            return self._logarithm(first, closed)
+        if function in (fn.Magnitude, sp.Abs):
+            return ts.fenced(self.printed(oriented(first)), "||")
+        if function is sp.Piecewise:
+            return self._cases(expr)
+        if function is fn.Partial:
+            return self._partial(expr)
+        if function is Det:
+            determinant = self.printed(first)
+            bare = (determinant.text.removeprefix("log "), determinant.latex.removeprefix(r"\log "))
+            return Math(*bare, Binding.OPEN)
+        if isinstance(expr, fn.Special) and function not in (*_BY_NAME, *_LETTERS):
+            return self._factor(expr.plain(), closed)
+        return self._call(function, [self.printed(argument) for argument in expr.args])
+
+    def _call(self, function: type, arguments: list[Math]) -> Math:
+        name, first = function.__name__.lower(), arguments[0]
+        is_short = len(first.text) <= _LONGEST_EXPONENT and r"\frac" not in first.latex
+        if function is sp.exp and is_short and "e" not in self.symbols.taken:
+            return Math(f"exp({first.text})", f"e^{{{first.latex}}}", Binding.POWER)
+        if function is sp.factorial:
+            return ts.form("%s!", "%s!", first.within(Binding.ATOM), binding=Binding.POWER)
+        if function is sp.binomial:
+            return ts.form("C(%s, %s)", r"\binom{%s}{%s}", *arguments)
+        if function in _BESSEL:
+            return ts.call(ts.subscripted(ts.word(_BESSEL[function]), [first]), *arguments[1:])
+        if function is sp.polygamma and first.text in "012":
+            psi, primes = ts.word(self.symbols.spare("ψ", "digamma")), int(first.text)
+            return ts.call(ts.form("%s" + "′" * primes, "%s" + "'" * primes, psi), arguments[1])
+        if function in _LETTERS:
+            return ts.call(ts.word(self.symbols.spare(_LETTERS[function], name)), *arguments)
+        name = "arc" + name[1:] if name in _INVERSES else name
+        operator = name in _OPERATORS or name.startswith("arc")
+        return ts.call(Math(name, "\\" + name) if operator else ts.word(name), *arguments)
+
+    def _logarithm(self, argument: Expr, closed: bool) -> Math:
+        inner = self.printed(argument)
+        if isinstance(argument, sp.Function) and inner.binding is Binding.ATOM:
+            return logarithm(inner)
+        if not closed and (inner.binding is Binding.ATOM or self.is_operator(argument)):
+            return logarithm(inner)
+        return ts.call(Math("log", r"\log"), inner)
+
+    def _cases(self, piecewise: Expr) -> Math:
+        cases = [
+            ts.form("%s otherwise", r"%s & \text{otherwise}", self.printed(value))
+            if condition is sp.true
+            else ts.form("%s if %s", r"%s & \text{if } %s", *map(self.printed, (value, condition)))
+            for value, condition in (pair.args for pair in piecewise.args)
+            if value is not sp.nan
+        ]
+        return ts.form("{%s}", r"\begin{cases} %s \end{cases}", ts.joined(cases, "; ", r" \\ "))
+
+    def _partial(self, expr: fn.Partial) -> Math:
+        _, orders, *arguments = expr.args
+        places, over = [], []
+        for at, order in enumerate(orders):
+            if order:
+                slot = sp.Symbol(self.symbols.spare(*("tτ", "sς", "vω")[at % 3]))
+                places.append(related(self.printed(slot), "=", self.printed(arguments[at])))
+                over.append(ts.form("∂%s", r"\partial %s", self.printed(slot**order)))
+                arguments[at] = slot
+        top = Math("∂", r"\partial")
+        top = ts.raised(top, ts.verbatim(str(sum(orders)))) if sum(orders) > 1 else top
+        inner = self.printed(expr.function(*arguments))
+        derivative = ts.multiplied([ts.quotient(top, ts.joined(over, " ")), inner])
+        return evaluated(derivative, ts.joined(places))
+
+
+def evaluated(inner: Math, place: Math) -> Math:
+    return ts.form("%s at %s", r"\left. %s \right|_{%s}", inner, place, binding=Binding.OPEN)
+
+
+def oriented(expr: Expr) -> Expr:
+    """Whichever of `expr` and its negative adds the data, as x − μ does."""
+    terms = Add.make_args(expr)
+    observed = [term for term in terms if has_data(term) and not params_of(term)] or terms
+    return -expr if all(term.could_extract_minus_sign() for term in observed) else expr
+
+
+def _number(number: Expr) -> Math:
+    text = str(float(number) if number.is_Float else number)
+    mantissa, _, exponent = text.partition("e")
+    if not exponent:
+        return ts.verbatim(text)
+    scientific = Math(text, rf"{mantissa} \cdot 10^{{{int(exponent)}}}")
+    return replace(scientific, binding=Binding.PRODUCT)
+
+
+def _under_one_root(above: list[Expr], below: list[Expr]) -> tuple[list[Expr], list[Expr]]:
+    """√2 / (2 √π √σ²), as SymPy keeps it, put back to 1 / √(2πσ²)."""
+
+    def is_root(factor: Expr) -> bool:
+        return bool(factor.is_Pow and factor.exp == sp.S.Half)
+
+    def merged(factors: list[Expr]) -> list[Expr]:
+        bases = [factor.base for factor in factors if is_root(factor)]
+        root = [sp.Pow(Mul(*bases), sp.S.Half, evaluate=False)] if bases else []
+        return [factor for factor in factors if not is_root(factor) and factor != 1] + root
+
+    surd = next((f for f in above if is_root(f) and f.base.is_Integer), None)
+    if surd is not None and below and below[0].is_Integer and below[0] % surd.base == 0:
+        above, below = [f for f in above if f != surd], [below[0] / surd.base, *below[1:], surd]
+    return merged(above), merged(below)

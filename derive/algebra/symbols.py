@@ -1,0 +1,78 @@
+"""The symbols of a page: names as letters, and a letter for each index, none of them twice."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from derive.algebra import typeset as ts
+from derive.algebra.ir import Axis, Index, Kind, Tensor
+from derive.algebra.typeset import Math
+
+Accent = Callable[[Math], Math]
+
+
+class Symbols:
+    """`vectors` are the axes that matrix notation hides; by default, those subscripted by j."""
+
+    def __init__(self, vectors: Iterable[Axis] | None = None) -> None:
+        self._vectors = None if vectors is None else set(vectors)
+        self.taken: set[str] = set()  # the model's own names, as spelt and as printed
+        self._spelt: set[str] = set()
+        self.letters: dict[Index, str] = {}
+        self.accents: dict[Tensor, Accent] = {}
+
+    def declare(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._spelt.add(name)
+            self.taken |= {name, ts.letter_of(name)[0]}
+
+    def is_vector(self, axis: Axis) -> bool:
+        return axis.letter == "j" if self._vectors is None else axis in self._vectors
+
+    def spare(self, *candidates: str) -> str:
+        """The first of `candidates` that the model does not use."""
+        numbered = (f"{candidates[0]}{number}" for number in range(1, len(self.taken) + 2))
+        return next(name for name in (*candidates, *numbered) if name not in self.taken)
+
+    @property
+    def row(self) -> Math:
+        return ts.word(self.spare("i", "t", "s"))
+
+    def index(self, index: Index) -> Math:
+        if index.label:
+            return self.name(index.label, [self.row])
+        if index.position:
+            return ts.verbatim(str(index.number + 1))
+        if index not in self.letters:
+            used = {*self.letters.values(), self.row.text}
+            preferred = "jlmrstuvabc" if self.is_vector(index.axis) else "khcmstuvabg"
+            self.letters[index] = self.spare(*(c for c in preferred if c not in used), "ι")
+        return ts.word(self.letters[index])
+
+    def count(self, *classes: Index) -> Math:
+        return self.name(self.spare("n", "N", "m"), [self.index(k) for k in classes])
+
+    def leaf(self, tensor: Tensor, indices: Sequence[Index], power: int = 1) -> Math:
+        """An entry of a parameter or of data. A row of the matrix X is the vector x."""
+        name = tensor.name
+        is_matrix = tensor.kind is Kind.DATA and len(tensor.axes) == 1 and len(name) == 1
+        if is_matrix and name.lower() not in self._spelt:
+            name = name.lower()
+        subscripts = [self.row] * tensor.per_row + [self.index(index) for index in indices]
+        return self.name(name, subscripts, power, self.accents.get(tensor))
+
+    def name(
+        self,
+        name: str,
+        subscripts: Sequence[Math] = (),
+        power: int = 1,
+        accent: Accent | None = None,
+    ) -> Math:
+        letter, digits = ts.letter_of(name)
+        if letter != name and not digits and letter in self._spelt:
+            letter = name
+        if name in ("sigma2", "σ2") and self._spelt.isdisjoint(("sigma", "σ", "sigma1", "σ1")):
+            digits, power = "", 2 * power
+        base = accent(ts.word(letter)) if accent else ts.word(letter)
+        entry = ts.subscripted(base, [*map(ts.verbatim, digits), *subscripts])
+        return entry if power == 1 else ts.raised(entry, ts.verbatim(str(power)))
