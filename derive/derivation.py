@@ -8,6 +8,8 @@ from functools import cached_property
 from sympy import Expr
 
 from derive.algebra.export import Exporter
+from derive.explain import formats
+from derive.explain.narrate import Narrator
 from derive.language.statement import name_of
 from derive.solve.plan import Plan
 
@@ -52,3 +54,33 @@ class Derivation:
             blocks[v.tensor.name, u.tensor.name] = self._export(entry, v.indices + u.indices)
             blocks[u.tensor.name, v.tensor.name] = self._export(entry, u.indices + v.indices)
         return blocks
+
+    @cached_property
+    def narrator(self) -> Narrator:
+        return Narrator(self.plan.problem.statement)
+
+    def text(self) -> str:
+        """The steps in Unicode, for a terminal."""
+        return formats.as_text(self.narrator.document)
+
+    def markdown(self) -> str:
+        """The steps in Markdown, with mathematics that GitHub renders."""
+        return formats.as_markdown(self.narrator.document)
+
+    def latex(self) -> str:
+        """The steps as a whole document for pdflatex."""
+        return formats.as_latex(self.narrator.document)
+
+    def html(self) -> str:
+        """One offline page, with the typeset steps beside the generated code."""
+        return formats.as_html(self.narrator.document, self._source())
+
+    def __str__(self) -> str:
+        return self.text()
+
+    def __repr__(self) -> str:
+        estimator = "; ".join(formula.text for formula in self.narrator.estimator)
+        return f"<Derivation of {self.plan.problem.statement.name}: {estimator}>"
+
+    def _repr_html_(self) -> str:
+        return formats.as_html(self.narrator.document, None)

@@ -1,0 +1,166 @@
+"""A document as text, Markdown, LaTeX or HTML. Words stay words in each of them."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Callable
+
+from latex2mathml.converter import convert
+from markupsafe import Markup
+
+from derive.algebra.typeset import GREEK, Math
+from derive.explain.document import Document, Formula, Paragraph
+from derive.templating import render
+
+_TEXT_WIDTH = 96
+_TYPESET_WIDTH = 78  # in characters of the plain text, which is wider than the typeset line
+
+
+def _lines(formula: Formula, width: int) -> list[list[Math]]:
+    """A formula's pieces, line by line. Lines break before a relation, or else before a term."""
+    pieces = [formula.left, *(part for pair in formula.chain for part in pair)]
+    if _width(pieces) <= width:
+        return [pieces]
+    lines = [[]]
+    for relation, side in [(None, formula.left), *formula.chain]:
+        if relation and (len(lines[-1]) > 1 or len(lines) > 1) and side.text != "0":
+            lines.append([])
+        first, *others = side.terms or [side]
+        lines[-1] += [relation, first] if relation else [first]
+        for term in others:
+            indent = len(formula.left.text) if relation and len(lines) > 1 else 0
+            if _width([*lines[-1], term]) + min(indent, 20) > width:
+                lines.append([])
+            lines[-1].append(term)
+    return lines
+
+
+def _width(pieces: list[Math]) -> int:
+    return sum(len(piece.text) + 1 for piece in pieces)
+
+
+def _plain_formula(formula: Formula) -> str:
+    relations = {relation for relation, _ in formula.chain}
+    first, *others = _lines(formula, _TEXT_WIDTH - 4)
+    indent = " " * (len(formula.left.text) + 1 if len(formula.left.text) < 40 else 2)
+    lines = [" ".join(piece.text for piece in first)]
+    for line in others:
+        lines.append(indent + "  " * (line[0] not in relations) + " ".join(p.text for p in line))
+    return textwrap.indent("\n".join(lines), "    ")
+
+
+def _typeset_rows(formula: Formula) -> list[tuple[str, str]]:
+    """Each line's LaTeX, before and after the point at which the lines align."""
+    relations = {relation for relation, _ in formula.chain}
+    rows = []
+    for at, line in enumerate(_lines(formula, _TYPESET_WIDTH)):
+        before = line.pop(0).latex if at == 0 and line[0] == formula.left else ""
+        indent = [r"\quad"] * (at > 0 and line[0] not in relations)
+        rows.append((before, " ".join(indent + [piece.latex for piece in line])))
+    return rows
+
+
+def _typeset_formula(formula: Formula) -> str:
+    rows = _typeset_rows(formula)
+    if len(rows) == 1:
+        return " ".join(rows[0]).strip()
+    body = " \\\\\n".join(f"{before} &{after}".strip() for before, after in rows)
+    return f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}"
+
+
+def _prose(words: Callable[[str], str], math: Callable[[Math], str]) -> Callable[[Paragraph], str]:
+    return lambda paragraph: "".join(
+        words(part) if isinstance(part, str) else math(part) for part in paragraph.parts
+    )
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def as_text(document: Document) -> str:
+    prose = _prose(_printable, lambda math: math.text.replace(" ", "\N{NO-BREAK SPACE}"))
+
+    def paragraph(block: Paragraph) -> str:
+        wrapped = textwrap.fill(prose(block), _TEXT_WIDTH, break_long_words=False)
+        return wrapped.replace("\N{NO-BREAK SPACE}", " ")
+
+    return _render("txt", document, words=_printable, prose=paragraph, formula=_plain_formula)
+
+
+def markdown_words(text: str) -> str:
+    # A backslash does not stop GitHub from reading two dollar signs as mathematics.
+    escaped = re.sub(r"[\\`*\[\]<>&|~#]|(?<!\w)_|_(?![^\W_])|^[-+=]", r"\\\g<0>", _printable(text))
+    return re.sub(r"^(\d+)([.)])", r"\1\\\2", escaped).replace("$", "<span>&#36;</span>")
+
+
+def markdown_math(math: Math) -> str:
+    """Inline mathematics, in GitHub's guarded form where Markdown would take a character."""
+    return (
+        f"$`{math.latex}`$"
+        if re.search(r"\\\W|\W_|_\W|[*<>|\[]", math.latex)
+        else f"${math.latex}$"
+    )
+
+
+def as_markdown(document: Document) -> str:
+    prose = _prose(markdown_words, markdown_math)
+    return _render("md", document, words=markdown_words, prose=prose, formula=_typeset_formula)
+
+
+_LATEX_WORDS = {
+    **{sign: "\\" + sign for sign in "#$%&_{}"},
+    **{letter: rf"\ensuremath{{\{name}}}" for name, letter in GREEK.items()},
+    **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"},
+    **{"[": "{[}", "]": "{]}", "`": r"\textasciigrave{}", "−": "--"},
+}
+
+
+def _for_pdflatex(text: str) -> str:
+    """Characters that pdflatex has no glyph for, as their plain form or else their code point."""
+
+    def substitute(found: re.Match[str]) -> str:
+        letters = unicodedata.normalize("NFKD", found[0])
+        plain = "".join(c for c in letters if not unicodedata.combining(c))
+        return plain if plain.isascii() and plain.isalnum() else f"(U+{ord(found[0]):04X})"
+
+    return re.sub(r"[^\x00-\xff–—‘’“”…]", substitute, text)
+
+
+def _latex_words(text: str) -> str:
+    return "".join(_LATEX_WORDS.get(c, c) for c in _printable(text))
+
+
+def as_latex(document: Document) -> str:
+    prose = _prose(_latex_words, lambda math: f"${math.latex}$")
+    source = _render("tex", document, words=_latex_words, prose=prose, formula=_typeset_formula)
+    return _for_pdflatex(source)
+
+
+def _mathml(latex: str, display: bool = False) -> Markup:
+    return Markup(convert(rf"\displaystyle {latex}" if display else latex))
+
+
+def _html_prose(paragraph: Paragraph) -> Markup:
+    parts = (part if isinstance(part, str) else _mathml(part.latex) for part in paragraph.parts)
+    return Markup("").join(parts)
+
+
+def _html_formula(formula: Formula) -> list[list[Markup]]:
+    # The empty group gives a leading relation or sign its spacing.
+    return [
+        [_mathml(before, True) if before else Markup(), _mathml("{}" + after, True)]
+        for before, after in _typeset_rows(formula)
+    ]
+
+
+def as_html(document: Document, code: str | None) -> str:
+    """One page that needs no network, or without `code` a fragment for a notebook."""
+    name = "html" if code is not None else "fragment.html"
+    return _render(name, document, prose=_html_prose, formula=_html_formula, code=code)
+
+
+def _render(suffix: str, document: Document, **helpers: object) -> str:
+    return render(f"derivation.{suffix}.jinja", document=document, **helpers)

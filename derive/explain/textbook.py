@@ -1,0 +1,293 @@
+"""The stable forms that the compiler works in, rewritten as a textbook has them.
+
+The result is still the IR, and has the same value. Powers, factorials and ratios come back from
+their logarithms, and what a reader expects under a letter, such as pᵢ or S, is given one.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping
+
+import sympy as sp
+from sympy import Add, Expr, Mul
+
+from derive.algebra import functions as fn
+from derive.algebra import sums
+from derive.algebra.ir import (
+    OVER_ROWS,
+    Element,
+    Index,
+    Kind,
+    Tensor,
+    free_indices,
+    has_data,
+    is_kind,
+    labels_of,
+    params_of,
+    per_row,
+    rename,
+    tensors,
+    varies,
+)
+from derive.algebra.scalars import Det, NormalDensity, oriented
+from derive.algebra.signs import range_of
+from derive.algebra.substitute import inline_lets
+from derive.algebra.symbols import Symbols
+from derive.solve.plan import Plan
+
+Classes = Mapping[Index, Index]
+# The number of symbols past which a part of the density, or of a derivative, gets a letter.
+_LONG_IN_DENSITY, _LONG_ELSEWHERE = 7, 30
+
+
+class Textbook:
+    def __init__(self, plan: Plan, symbols: Symbols) -> None:
+        self.graph, self.symbols = plan.problem.graph, symbols
+        self.names: dict[Tensor, str] = {}
+        self.diagonals: dict[Tensor, str] = {}
+        self.stand_ins: dict[Tensor, Tensor] = {}  # leaves that are printed as others
+        self._naming = True
+        self._known: dict[object, Expr] = {}
+        self._in_density = tensors(plan.problem.logpdf)
+        self._shares = "rγw" if plan.mixture else "pqs"
+        self._log_mean = None
+        if plan.prediction and plan.prediction.kind == "mean":
+            mean = inline_lets(self.graph, plan.prediction.formula)
+            if isinstance(mean, sp.exp) and is_kind(mean.args[0], Kind.SUM):
+                self._log_mean = self(mean.args[0])
+
+    def __call__(self, expr: Expr, naming: bool = True) -> Expr:
+        self._naming = naming
+        return self._rewritten(expr, {})
+
+    def name(self, body: Expr, letters: str, always: bool = False) -> Expr:
+        """`body` under the first of `letters` that is free."""
+        if not (self._naming or always):
+            return body
+        element = self.graph.define(Kind.LET, body, range=range_of(body))
+        if element.tensor not in self.names:
+            self.names[element.tensor] = self.reserve(letters)
+        return element
+
+    def reserve(self, letters: str) -> str:
+        letter = self.symbols.spare(*letters)
+        self.symbols.taken.add(letter)
+        return letter
+
+    def weighted(self, hessian: Expr) -> Expr:
+        """A rewritten sum of wᵢ xᵢxᵢᵀ with its weights named, so that it prints as XᵀWX."""
+        scale, total = sums.partition(hessian, lambda factor: bool(free_indices(factor)))
+        if not is_kind(total, Kind.ROW_SUM) or len(total.indices) != 2:
+            return hessian
+        weight, columns = sums.partition(
+            self.graph.opened(total)[0], lambda factor: bool(free_indices(factor))
+        )
+        entries = Mul.make_args(columns)
+        if weight == 1 or len(entries) != 2 or not all(is_kind(e, Kind.DATA) for e in entries):
+            return hessian
+        named = self.name(weight, "wvc")
+        if named.tensor not in self.diagonals:
+            self.diagonals[named.tensor] = self.reserve(self.names[named.tensor].upper())
+        return scale * self.graph.define(Kind.ROW_SUM, named * columns)
+
+    def _rewritten(self, expr: Expr, classes: Classes) -> Expr:
+        if isinstance(expr, Element):
+            key = (expr, tuple(classes.items()), self._naming)
+            if key not in self._known:
+                self._known[key] = self._element(expr, classes)
+            return self._known[key]
+        if expr.is_Atom:
+            return expr
+        if isinstance(expr, sp.exp):
+            return self._exp(expr.args[0], classes)
+        arguments = [self._rewritten(argument, classes) for argument in expr.args]
+        if isinstance(expr, sp.Piecewise) or expr.is_Relational:
+            return expr.func(*arguments, evaluate=False)
+        if expr.is_Mul:
+            return _with_named_ratios(_without_guards(self, arguments))
+        if expr.is_Pow and arguments[1] == -1 and varies(arguments[0]):
+            odds = arguments[0] - 1
+            if isinstance(odds, sp.exp):
+                return self._chance(-odds.args[0])
+        return self._function(expr, arguments)
+
+    def _function(self, expr: Expr, arguments: list[Expr]) -> Expr:
+        z = arguments[0]
+        match expr:
+            case fn.Expit():
+                return self._chance(z)
+            case fn.Sign():
+                return fn.Sign(oriented(z)) * (1 if oriented(z) == z else -1)
+            case fn.Ndtr():
+                return _normal_cdf(z)
+            case fn.LogNdtr():
+                return sp.log(_normal_cdf(z))
+            case fn.InverseMills():
+                return NormalDensity(-z if z.could_extract_minus_sign() else z) / _normal_cdf(z)
+            case fn.Magnitude() | fn.Partial() | sp.atan2():
+                return expr.func(*arguments, evaluate=False)
+            case fn.Special():
+                return self._spelt_out(expr.func(*arguments).plain())
+            case sp.gamma() | sp.loggamma() if _is_count(z - 1):
+                factorial = sp.factorial(z - 1, evaluate=False)
+                return factorial if isinstance(expr, sp.gamma) else sp.log(factorial)
+        return expr.func(*arguments)
+
+    def _spelt_out(self, expr: Expr) -> Expr:
+        """The meaning of a special function, whose arguments are already rewritten."""
+        if isinstance(expr, sp.exp):
+            return self.exponential(expr.args[0])
+        if expr.is_Atom or isinstance(expr, sp.lowergamma | sp.uppergamma):
+            return expr
+        arguments = list(map(self._spelt_out, expr.args))
+        return self._function(expr, arguments)
+
+    def _chance(self, log_odds: Expr) -> Expr:
+        if not varies(log_odds) or not self._naming:
+            return 1 / (1 + self.exponential(-log_odds))
+        if log_odds.could_extract_minus_sign():
+            return 1 - self._chance(-log_odds)
+        return self.name(1 / (1 + self.exponential(-log_odds)), "pqs")
+
+    def _exp(self, exponent: Expr, classes: Classes) -> Expr:
+        # Only an exponent that is written out shows its logarithms.
+        opened = inline_lets(self.graph, exponent, lambda e: e.tensor.name != sums.RESIDUAL)
+        value = self.exponential(self._rewritten(opened, classes))
+        is_share = any(is_kind(-term, Kind.LOGSUMEXP) for term in Add.make_args(exponent))
+        if is_share and per_row(value) and free_indices(value):
+            return self.name(value, self._shares)
+        return value
+
+    def exponential(self, exponent: Expr) -> Expr:
+        """exp of a rewritten expression, with each multiple of a logarithm as a power."""
+        powers: dict[Expr, Expr] = defaultdict(lambda: sp.S.Zero)
+        rest = []
+        for term in sums.distribute(exponent, lambda part: any(map(self._base, _leaves(part)))):
+            power, logarithm = sums.partition(term, lambda factor: bool(self._base(factor)))
+            if base := self._base(logarithm):
+                powers[base] += power
+            else:
+                rest.append(term)
+        bases: dict[Expr, Expr] = defaultdict(lambda: sp.S.One)
+        for base, power in powers.items():
+            if not power.is_Number and -power in bases:
+                base, power = 1 / base, -power
+            bases[power] *= base
+        factors = [
+            (1 / base) ** -power if _is_better_inverted(base, power) else base**power
+            for power, base in bases.items()
+        ]
+        return _with_named_ratios([*factors, sp.exp(Add(*rest))])
+
+    def _base(self, logarithm: Expr) -> Expr | None:
+        """What `logarithm` is the logarithm of, if it is one."""
+        if isinstance(logarithm, sp.log):
+            return logarithm.args[0]
+        if isinstance(logarithm, sp.loggamma):
+            return sp.gamma(logarithm.args[0], evaluate=False)
+        if is_kind(logarithm, Kind.LOGDET):
+            return Det(logarithm)
+        if logarithm == self._log_mean and self._naming:
+            return self.name(sp.exp(logarithm), "μλm")
+        return None
+
+    def _element(self, element: Element, classes: Classes) -> Expr:
+        tensor, graph = element.tensor, self.graph
+        if tensor.body is None or element == graph.count or sums.is_class_count(element):
+            return rename(self.stand_ins.get(tensor, tensor)(*element.indices), classes)
+        if tensor.kind is Kind.INVERSE:
+            places = tuple(graph.fresh(axis) for axis in tensor.axes[-2:])
+            entry = graph.opened(tensor(*element.indices[:-2], *places))[0]
+            inverse = graph.define(Kind.INVERSE, self._rewritten(entry, classes), tail=places)
+            return rename(inverse, dict(zip(places, element.indices[-2:], strict=True)))
+        if tensor.kind in OVER_ROWS and (classes or labels_of(element)):
+            # A subscript that is the outer row's class must not be read as the inner row's.
+            generic = graph.generic(tensor)
+            actual = [classes.get(index, index) for index in element.indices]
+            at = dict(zip(generic.indices, actual, strict=True))
+            return rename(self._rewritten(generic, {}), at)
+        body, bound = graph.opened(element)
+        if tensor.kind is Kind.ROW_SUM:
+            return self._row_sum(body)
+        body = self._rewritten(body, classes)
+        if tensor.kind is Kind.LET:
+            longest = _LONG_IN_DENSITY if tensor in self._in_density else _LONG_ELSEWHERE
+            is_long = _size(body) > longest and not free_indices(body) and not labels_of(body)
+            return self.name(body, "uzvtabc") if is_long else body
+        if tensor.kind in (Kind.LOGSUMEXP, Kind.ROW_LOGSUMEXP):
+            kind = Kind.SUM if bound else Kind.ROW_SUM
+            return sp.log(graph.define(kind, self.exponential(body), bound=bound))
+        return graph.define(tensor.kind, body, bound=bound, range=tensor.range)
+
+    def _row_sum(self, body: Expr) -> Expr:
+        rest, membership = sums.partition(body, lambda f: is_kind(f, Kind.DELTA) and per_row(f))
+        classes = {}
+        if is_kind(membership, Kind.DELTA):
+            label, other = sorted(membership.indices, key=lambda index: not index.label)
+            classes = {label: other}
+        outside, inside = sums.partition(self._rewritten(rest, classes), per_row)
+        total = self.graph.define(Kind.ROW_SUM, membership * inside, range=range_of(inside))
+        residuals = [f for f in Mul.make_args(inside) if sums.is_residual(f)]
+        vectors = [i for i in free_indices(inside) if self.symbols.is_vector(i.axis)]
+        if len(residuals) == len(vectors) == 2 and total.tensor.symmetric:
+            total = self.name(total, "SAC")
+        return outside * total
+
+
+def _leaves(expr: Expr) -> list[Expr]:
+    """The factors of each term."""
+    return [factor for term in Add.make_args(expr) for factor in Mul.make_args(term)]
+
+
+def _size(expr: Expr) -> int:
+    return sum(node.is_Symbol for node in sp.preorder_traversal(expr))
+
+
+def _is_better_inverted(base: Expr, power: Expr) -> bool:
+    """Whether (s/x)^(−k) should be (x/s)^k."""
+    above, below = base.as_numer_denom()
+    return not power.is_Number and has_data(below) and not has_data(above)
+
+
+def _normal_cdf(z: Expr) -> Expr:
+    return 1 - fn.Ndtr(-z) if z.could_extract_minus_sign() and not z.is_Add else fn.Ndtr(z)
+
+
+def _is_count(expr: Expr) -> bool:
+    """Whether `expr` adds and subtracts whole-numbered data, so that it has a factorial."""
+    terms = [term.as_coeff_Mul() for term in Add.make_args(expr)]
+    return all(c.is_Integer and is_kind(x, Kind.DATA) and x.tensor.integer for c, x in terms)
+
+
+def _without_guards(textbook: Textbook, factors: list[Expr]) -> list[Expr]:
+    """A product without [x ≠ 0] beside x, which only tells the computer that 0 log 0 is 0."""
+
+    def is_guard(factor: Expr) -> bool:
+        if not is_kind(factor, Kind.INDICATOR):
+            return False
+        condition = textbook.graph.opened(factor)[0]
+        return isinstance(condition, sp.Ne) and condition.rhs == 0 and condition.lhs in factors
+
+    return [factor for factor in factors if not is_guard(factor)]
+
+
+def _with_named_ratios(factors: list[Expr]) -> Expr:
+    """A product, with three gamma functions as a binomial coefficient or a beta function."""
+    product = Mul(*factors)
+    gammas: dict[int, list[tuple[Expr, Expr]]] = {1: [], -1: []}
+    for factor in Mul.make_args(product):
+        base, power = factor.as_base_exp()
+        if isinstance(base, sp.gamma | sp.factorial) and power in gammas:
+            gammas[power].append((base, base.args[0] + int(isinstance(base, sp.factorial))))
+    for top, whole in gammas[1]:
+        for (left, a), (right, b) in itertools.permutations(gammas[-1], 2):
+            if whole + 1 == a + b and isinstance(left, sp.factorial) and _size(a) <= _size(b):
+                ratio = sp.binomial(whole - 1, a - 1, evaluate=False)
+            elif whole == a + b and params_of(a) and params_of(b):
+                ratio = 1 / sp.beta(a, b, evaluate=False)
+            else:
+                continue
+            return product / top * left * right * ratio
+    return product
