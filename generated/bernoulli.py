@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = xᵢ log(p) + (1 − xᵢ) log(1 − p)
+    log f = xᵢ log p + (1 − xᵢ) log(1 − p)
 """
 
 from __future__ import annotations
@@ -52,9 +52,9 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # Σᵢ (1 − xᵢ)
+        # ∑ᵢ (1 − xᵢ)
         "sum_one_minus_x": block.sum(1 - x),
-        # Σᵢ xᵢ
+        # ∑ᵢ xᵢ
         "sum_x": block.sum(x),
     }
 
@@ -62,14 +62,14 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, p: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
-    # ℓ = Σᵢ (1 − xᵢ) log(1 − p) + Σᵢ xᵢ log(p)
+    # ℓ = log(1 − p) ∑ᵢ (1 − xᵢ) + log(p) ∑ᵢ xᵢ
     yield [stats.sum_one_minus_x * floored_log1p(-p), stats.sum_x * floored_log(p)]
     yield {
-        # ∂ℓ/∂p = Σᵢ xᵢ / p − Σᵢ (1 − xᵢ) / (1 − p)
+        # ∂ℓ/∂p = (1/p) ∑ᵢ xᵢ − (1 / (1 − p)) ∑ᵢ (1 − xᵢ)
         "p": stats.sum_x / p - stats.sum_one_minus_x / (1 - p),
     }
     yield {
-        # ∂²ℓ/∂p ∂p = −Σᵢ xᵢ / p² − Σᵢ (1 − xᵢ) / (1 − p)²
+        # ∂²ℓ/∂p ∂p = −(1/p²) ∑ᵢ xᵢ − (1 / (1 − p)²) ∑ᵢ (1 − xᵢ)
         ("p", "p"): -(stats.sum_x / p**2) - stats.sum_one_minus_x / (1 - p) ** 2,
     }
 
@@ -77,14 +77,14 @@ def derivatives(rows: Rows, p: Array) -> Stages:
 def estimate_p(rows: Rows) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     stats = rows.reduce(statistics)
-    # p = Σᵢ xᵢ / n
+    # p = (1/n) ∑ᵢ xᵢ
     return stats.sum_x / rows.n
 
 
 def log_density(block: Block, p: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # xᵢ log(p) + (1 − xᵢ) log(1 − p)
+    # xᵢ log p + (1 − xᵢ) log(1 − p)
     return x * floored_log(p) + (1 - x) * floored_log1p(-p)
 
 

@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = Σⱼ (1 − Xᵢⱼ) log(1 − p[yᵢ, j]) + Σⱼ Xᵢⱼ log(p[yᵢ, j]) + log(prior[yᵢ])
-    log prior = smoothing (Σₖ Σⱼ log(1 − pₖⱼ) + Σₖ Σⱼ log(pₖⱼ))
+    log f = log prior[yᵢ] + ∑ⱼ (1 − xᵢⱼ) log(1 − p[yᵢ, j]) + ∑ⱼ xᵢⱼ log p[yᵢ, j]
+    log prior = smoothing (∑ₖ ∑ⱼ log(1 − pₖⱼ) + ∑ₖ ∑ⱼ log pₖⱼ)
 """
 
 from __future__ import annotations
@@ -58,9 +58,9 @@ def statistics(block: Block) -> Sums:
     K = block.sizes["K"]
     X = block.data["X"]
     yield {
-        # Σᵢ [k = yᵢ] (1 − Xᵢⱼ)
+        # ∑[i: yᵢ = k] (1 − xᵢⱼ)
         "class_sum_one_minus_X": block.by_class(y, K).sum(1 - X),
-        # Σᵢ Xᵢⱼ [k = yᵢ]
+        # ∑[i: yᵢ = k] xᵢ
         "class_sum_X": block.by_class(y, K).sum(X),
         # nₖ
         "class_counts": block.by_class(y, K).count(),
@@ -70,29 +70,29 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
-    # Σₖ Σᵢ [yᵢ = k] (1 − Xᵢⱼ) log(1 − pₖⱼ)
+    # ∑ₖ log(1 − pₖⱼ) ∑[i: yᵢ = k] (1 − xᵢⱼ)
     product = contract("jk,jk->j", stats.class_sum_one_minus_X.T, floored_log1p(-p.T))
-    # Σⱼ Σₖ Σᵢ [yᵢ = k] (1 − Xᵢⱼ) log(1 − pₖⱼ)
+    # ∑ⱼ ∑ₖ log(1 − pₖⱼ) ∑[i: yᵢ = k] (1 − xᵢⱼ)
     total_product = product.sum()
-    # Σₖ Σᵢ Xᵢⱼ [yᵢ = k] log(pₖⱼ)
+    # ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ
     class_sum_X_log_p = contract("jk,jk->j", stats.class_sum_X.T, floored_log(p.T))
-    # Σⱼ Σₖ Σᵢ Xᵢⱼ [yᵢ = k] log(pₖⱼ)
+    # ∑ⱼ ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ
     total_class_sum_X_log_p = class_sum_X_log_p.sum()
-    # Σₖ nₖ log(priorₖ)
+    # ∑ₖ nₖ log priorₖ
     total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
-    # ℓ = Σⱼ Σₖ Σᵢ [yᵢ = k] (1 − Xᵢⱼ) log(1 − pₖⱼ) + Σⱼ Σₖ Σᵢ Xᵢⱼ [yᵢ = k] log(pₖⱼ) + Σₖ nₖ
-    #   log(priorₖ)
+    # ℓ = ∑ⱼ ∑ₖ log(1 − pₖⱼ) ∑[i: yᵢ = k] (1 − xᵢⱼ) + ∑ⱼ ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ + ∑ₖ nₖ log
+    #   priorₖ
     yield [total_product, total_class_sum_X_log_p, total_class_counts_log_prior]
     yield {
-        # ∂ℓ/∂priorₖ = nₖ / priorₖ
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
         "prior": stats.class_counts / prior,
-        # ∂ℓ/∂pₖⱼ = Σᵢ Xᵢⱼ [yᵢ = k] / pₖⱼ − Σᵢ [yᵢ = k] (1 − Xᵢⱼ) / (1 − pₖⱼ)
+        # ∂ℓ/∂pₖⱼ = (1/pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ − (1 / (1 − pₖⱼ)) ∑[i: yᵢ = k] (1 − xᵢⱼ)
         "p": stats.class_sum_X / p - stats.class_sum_one_minus_X / (1 - p),
     }
     yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ / priorₖ²
+        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
         ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂pₖⱼ ∂pₖⱼ = −Σᵢ Xᵢⱼ [yᵢ = k] / pₖⱼ² − Σᵢ [yᵢ = k] (1 − Xᵢⱼ) / (1 − pₖⱼ)²
+        # ∂²ℓ/∂pₖⱼ ∂pₖⱼ = −(1/pₖⱼ²) ∑[i: yᵢ = k] xᵢⱼ − (1 / (1 − pₖⱼ)²) ∑[i: yᵢ = k] (1 − xᵢⱼ)
         ("p", "p", "jk,jk"): (
             -(stats.class_sum_X / p**2) - stats.class_sum_one_minus_X / (1 - p) ** 2
         ),
@@ -102,24 +102,24 @@ def derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
 def prior_derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     smoothing = rows.constants["smoothing"]
-    # Σⱼ log(1 − pₖⱼ)
+    # ∑ⱼ log(1 − pₖⱼ)
     log1p_minus_p = floored_log1p(-p).sum(axis=-1)
-    # Σₖ Σⱼ log(1 − pₖⱼ)
+    # ∑ₖ ∑ⱼ log(1 − pₖⱼ)
     total_log1p_minus_p = log1p_minus_p.sum()
-    # Σⱼ log(pₖⱼ)
+    # ∑ⱼ log pₖⱼ
     log_p = floored_log(p).sum(axis=-1)
-    # Σₖ Σⱼ log(pₖⱼ)
+    # ∑ₖ ∑ⱼ log pₖⱼ
     total_log_p = log_p.sum()
-    # ℓ = smoothing (Σₖ Σⱼ log(1 − pₖⱼ) + Σₖ Σⱼ log(pₖⱼ))
+    # ℓ = smoothing (∑ₖ ∑ⱼ log(1 − pₖⱼ) + ∑ₖ ∑ⱼ log pₖⱼ)
     yield [smoothing * (total_log1p_minus_p + total_log_p)]
     yield {
         # ∂ℓ/∂priorₖ = 0
         "prior": 0,
-        # ∂ℓ/∂pₖⱼ = smoothing (1 / pₖⱼ − 1 / (1 − pₖⱼ))
+        # ∂ℓ/∂pₖⱼ = smoothing (1/pₖⱼ − 1 / (1 − pₖⱼ))
         "p": smoothing * (1 / p - 1 / (1 - p)),
     }
     yield {
-        # ∂²ℓ/∂pₖⱼ ∂pₖⱼ = −smoothing / pₖⱼ² − smoothing / (1 − pₖⱼ)²
+        # ∂²ℓ/∂pₖⱼ ∂pₖⱼ = −smoothing/pₖⱼ² − smoothing / (1 − pₖⱼ)²
         ("p", "p", "jk,jk"): -(smoothing / p**2) - smoothing / (1 - p) ** 2,
     }
 
@@ -131,7 +131,7 @@ def estimate_prior(rows: Rows) -> Array:
     logarithm.
     """
     stats = rows.reduce(statistics)
-    # priorₖ = nₖ / n
+    # priorₖ = nₖ/n
     return stats.class_counts / rows.n
 
 
@@ -139,7 +139,7 @@ def estimate_p(rows: Rows) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     smoothing = rows.constants["smoothing"]
     stats = rows.reduce(statistics)
-    # pₖⱼ = (smoothing + Σᵢ Xᵢⱼ [yᵢ = k]) / (2 smoothing + nₖ)
+    # pₖⱼ = (∑[i: yᵢ = k] xᵢⱼ + smoothing) / (nₖ + 2 smoothing)
     return (smoothing + stats.class_sum_X) / (2 * smoothing + stats.class_counts[:, None])
 
 
@@ -147,22 +147,22 @@ def log_density(block: Block, prior: Array, p: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ (1 − Xᵢⱼ) log(1 − p[yᵢ, j])
+    # ∑ⱼ (1 − xᵢⱼ) log(1 − p[yᵢ, j])
     product_2 = contract("ij,ij->i", 1 - X, floored_log1p(-p.take(y, axis=0)))
-    # Σⱼ Xᵢⱼ log(p[yᵢ, j])
+    # ∑ⱼ xᵢⱼ log p[yᵢ, j]
     total_X_log_p = contract("ij,ij->i", X, floored_log(p.take(y, axis=0)))
-    # Σⱼ (1 − Xᵢⱼ) log(1 − p[yᵢ, j]) + Σⱼ Xᵢⱼ log(p[yᵢ, j]) + log(prior[yᵢ])
+    # log prior[yᵢ] + ∑ⱼ (1 − xᵢⱼ) log(1 − p[yᵢ, j]) + ∑ⱼ xᵢⱼ log p[yᵢ, j]
     return product_2 + total_X_log_p + floored_log(prior[y])
 
 
 def prediction(block: Block, prior: Array, p: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
-    # Σⱼ (1 − Xᵢⱼ) log(1 − pₖⱼ)
+    # ∑ⱼ (1 − xᵢⱼ) log(1 − pₖⱼ)
     one_minus_X_log1p_minus_p = (1 - X) @ floored_log1p(-p.T)
-    # Σⱼ Xᵢⱼ log(pₖⱼ)
+    # ∑ⱼ xᵢⱼ log pₖⱼ
     X_log_p = X @ floored_log(p.T)
-    # Σⱼ (1 − Xᵢⱼ) log(1 − pₖⱼ) + Σⱼ Xᵢⱼ log(pₖⱼ) + log(priorₖ)
+    # log priorₖ + ∑ⱼ (1 − xᵢⱼ) log(1 − pₖⱼ) + ∑ⱼ xᵢⱼ log pₖⱼ
     return one_minus_X_log1p_minus_p + X_log_p + floored_log(prior)
 
 

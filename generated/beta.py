@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = log Γ(a + b) + (a − 1) log(xᵢ) + (b − 1) log(1 − xᵢ) − log Γ(a) − log Γ(b)
+    log f = log Γ(a + b) + (a − 1) log xᵢ + (b − 1) log(1 − xᵢ) − log Γ(a) − log Γ(b)
 """
 
 from __future__ import annotations
@@ -54,9 +54,9 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # Σᵢ log(xᵢ)
+        # ∑ᵢ log xᵢ
         "sum_log_x": block.sum(np.log(x)),
-        # Σᵢ log(1 − xᵢ)
+        # ∑ᵢ log(1 − xᵢ)
         "sum_log1p_minus_x": block.sum(np.log1p(-x)),
     }
 
@@ -64,7 +64,7 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, a: Array, b: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
-    # ℓ = Σᵢ log(xᵢ) (a − 1) + Σᵢ log(1 − xᵢ) (b − 1) + n log Γ(a + b) − n log Γ(a) − n log Γ(b)
+    # ℓ = n log Γ(a + b) + (a − 1) ∑ᵢ log xᵢ + (b − 1) ∑ᵢ log(1 − xᵢ) − n log Γ(a) − n log Γ(b)
     yield [
         stats.sum_log_x * (a - 1),
         stats.sum_log1p_minus_x * (b - 1),
@@ -74,9 +74,9 @@ def derivatives(rows: Rows, a: Array, b: Array) -> Stages:
     ]
     digamma_a_plus_b = digamma(a + b)
     yield {
-        # ∂ℓ/∂a = Σᵢ log(xᵢ) + n ψ(a + b) − n ψ(a)
+        # ∂ℓ/∂a = n ψ(a + b) + ∑ᵢ log xᵢ − n ψ(a)
         "a": stats.sum_log_x + rows.n * digamma_a_plus_b - rows.n * digamma(a),
-        # ∂ℓ/∂b = Σᵢ log(1 − xᵢ) + n ψ(a + b) − n ψ(b)
+        # ∂ℓ/∂b = n ψ(a + b) + ∑ᵢ log(1 − xᵢ) − n ψ(b)
         "b": stats.sum_log1p_minus_x + rows.n * digamma_a_plus_b - rows.n * digamma(b),
     }
     trigamma_a_plus_b = trigamma(a + b)
@@ -93,7 +93,7 @@ def derivatives(rows: Rows, a: Array, b: Array) -> Stages:
 def log_density(block: Block, a: Array, b: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # log Γ(a + b) + (a − 1) log(xᵢ) + (b − 1) log(1 − xᵢ) − log Γ(a) − log Γ(b)
+    # log Γ(a + b) + (a − 1) log xᵢ + (b − 1) log(1 − xᵢ) − log Γ(a) − log Γ(b)
     return (
         loggamma(a + b) + (a - 1) * np.log(x) + (b - 1) * np.log1p(-x) - loggamma(a) - loggamma(b)
     )

@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = log Γ(1 + trialsᵢ) + xᵢ log(p) + (trialsᵢ − xᵢ) log(1 − p) − log Γ(1 + xᵢ) − log
-        Γ(1 + trialsᵢ − xᵢ)
+    log f = xᵢ log p + log Γ(trialsᵢ + 1) + (trialsᵢ − xᵢ) log(1 − p) − log Γ(xᵢ + 1) − log
+        Γ(trialsᵢ + 1 − xᵢ)
     support: xᵢ ≤ trialsᵢ
 """
 
@@ -60,17 +60,17 @@ def statistics(block: Block) -> Sums:
     trials = block.data["trials"]
     x = block.data["x"]
     yield {
-        # Σᵢ log Γ(1 + trialsᵢ)
+        # ∑ᵢ log Γ(trialsᵢ + 1)
         "sum_loggamma_one_plus_trials": block.sum(loggamma(1 + trials)),
-        # Σᵢ (trialsᵢ − xᵢ)
+        # ∑ᵢ (trialsᵢ − xᵢ)
         "sum_trials_minus_x": block.sum(trials - x),
-        # Σᵢ xᵢ
+        # ∑ᵢ xᵢ
         "sum_x": block.sum(x),
-        # Σᵢ log Γ(1 + xᵢ)
+        # ∑ᵢ log Γ(xᵢ + 1)
         "sum_loggamma_one_plus_x": block.sum(loggamma(1 + x)),
-        # Σᵢ log Γ(1 + trialsᵢ − xᵢ)
+        # ∑ᵢ log Γ(trialsᵢ + 1 − xᵢ)
         "loglik_sum": block.sum(loggamma(1 + trials - x)),
-        # Σᵢ trialsᵢ
+        # ∑ᵢ trialsᵢ
         "sum_trials": block.sum(trials),
     }
 
@@ -78,8 +78,8 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, p: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
-    # ℓ = Σᵢ log Γ(1 + trialsᵢ) + Σᵢ (trialsᵢ − xᵢ) log(1 − p) + Σᵢ xᵢ log(p) − Σᵢ log Γ(1 + xᵢ) −
-    #   Σᵢ log Γ(1 + trialsᵢ − xᵢ)
+    # ℓ = ∑ᵢ log Γ(trialsᵢ + 1) + log(1 − p) ∑ᵢ (trialsᵢ − xᵢ) + log(p) ∑ᵢ xᵢ − ∑ᵢ log Γ(xᵢ + 1) −
+    #   ∑ᵢ log Γ(trialsᵢ + 1 − xᵢ)
     yield [
         stats.sum_loggamma_one_plus_trials,
         stats.sum_trials_minus_x * floored_log1p(-p),
@@ -88,11 +88,11 @@ def derivatives(rows: Rows, p: Array) -> Stages:
         -stats.loglik_sum,
     ]
     yield {
-        # ∂ℓ/∂p = Σᵢ xᵢ / p − Σᵢ (trialsᵢ − xᵢ) / (1 − p)
+        # ∂ℓ/∂p = (1/p) ∑ᵢ xᵢ − (1 / (1 − p)) ∑ᵢ (trialsᵢ − xᵢ)
         "p": stats.sum_x / p - stats.sum_trials_minus_x / (1 - p),
     }
     yield {
-        # ∂²ℓ/∂p ∂p = −Σᵢ xᵢ / p² − Σᵢ (trialsᵢ − xᵢ) / (1 − p)²
+        # ∂²ℓ/∂p ∂p = −(1/p²) ∑ᵢ xᵢ − (1 / (1 − p)²) ∑ᵢ (trialsᵢ − xᵢ)
         ("p", "p"): -(stats.sum_x / p**2) - stats.sum_trials_minus_x / (1 - p) ** 2,
     }
 
@@ -100,7 +100,7 @@ def derivatives(rows: Rows, p: Array) -> Stages:
 def estimate_p(rows: Rows) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     stats = rows.reduce(statistics)
-    # p = Σᵢ xᵢ / (Σᵢ trialsᵢ)
+    # p = (∑ᵢ xᵢ) / (∑ᵢ trialsᵢ)
     return stats.sum_x / stats.sum_trials
 
 
@@ -108,7 +108,7 @@ def log_density(block: Block, p: Array) -> Array:
     """The log-density of each row."""
     trials = block.data["trials"]
     x = block.data["x"]
-    # log Γ(1 + trialsᵢ) + xᵢ log(p) + (trialsᵢ − xᵢ) log(1 − p) − log Γ(1 + xᵢ) − log Γ(1 + trialsᵢ
+    # xᵢ log p + log Γ(trialsᵢ + 1) + (trialsᵢ − xᵢ) log(1 − p) − log Γ(xᵢ + 1) − log Γ(trialsᵢ + 1
     #   − xᵢ)
     return (
         loggamma(1 + trials)
@@ -130,7 +130,7 @@ def in_support(block: Block) -> Array:
 def prediction(block: Block, p: Array) -> Array:
     """The expected response for each row."""
     trials = block.data["trials"]
-    # trialsᵢ p
+    # p trialsᵢ
     return trials * p
 
 

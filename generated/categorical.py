@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = log(p[yᵢ])
+    log f = log p[yᵢ]
 """
 
 from __future__ import annotations
@@ -60,16 +60,16 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, p: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
-    # Σₖ nₖ log(pₖ)
+    # ∑ₖ nₖ log pₖ
     total_class_counts_log_p = stats.class_counts @ floored_log(p)
-    # ℓ = Σₖ nₖ log(pₖ)
+    # ℓ = ∑ₖ nₖ log pₖ
     yield [total_class_counts_log_p]
     yield {
-        # ∂ℓ/∂pₖ = nₖ / pₖ
+        # ∂ℓ/∂pₖ = nₖ/pₖ
         "p": stats.class_counts / p,
     }
     yield {
-        # ∂²ℓ/∂pₖ ∂pₖ = −nₖ / pₖ²
+        # ∂²ℓ/∂pₖ ∂pₖ = −nₖ/pₖ²
         ("p", "p", "j,j"): -stats.class_counts / p**2,
     }
 
@@ -81,14 +81,14 @@ def estimate_p(rows: Rows) -> Array:
     logarithm.
     """
     stats = rows.reduce(statistics)
-    # pₖ = nₖ / n
+    # pₖ = nₖ/n
     return stats.class_counts / rows.n
 
 
 def log_density(block: Block, p: Array) -> Array:
     """The log-density of each row."""
     y = block.data["y"]
-    # log(p[yᵢ])
+    # log p[yᵢ]
     return floored_log(p[y])
 
 

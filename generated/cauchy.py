@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −log(π) − log(scale) − log(1 + (xᵢ − loc)² / scale²)
+    log f = −log π − log scale − log((xᵢ − loc)² / scale² + 1)
 """
 
 from __future__ import annotations
@@ -54,24 +54,24 @@ def row_sums(block: Block, loc: Array, scale: Array) -> Sums:
     residual = x - loc
     argument = residual**2 / scale**2
     yield {
-        # Σᵢ log(1 + (xᵢ − loc)² / scale²)
+        # ∑ᵢ log((xᵢ − loc)² / scale² + 1)
         "sum_log1p_argument": block.sum(np.log1p(argument)),
     }
     one_plus_argument = 1 + argument
     yield {
-        # Σᵢ (xᵢ − loc) / (1 + (xᵢ − loc)² / scale²)
+        # ∑ᵢ (xᵢ − loc) / ((xᵢ − loc)² / scale² + 1)
         "score_loc_sum": block.sum(residual / one_plus_argument),
-        # Σᵢ (xᵢ − loc)² / (1 + (xᵢ − loc)² / scale²)
+        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / scale² + 1)
         "score_scale_sum": block.sum(residual**2 / one_plus_argument),
     }
     yield {
-        # Σᵢ 1 / (1 + (xᵢ − loc)² / scale²)
+        # ∑ᵢ 1 / ((xᵢ − loc)² / scale² + 1)
         "sum_inverse_one_plus_argument": block.sum(1 / one_plus_argument),
-        # Σᵢ (xᵢ − loc)² / (1 + (xᵢ − loc)² / scale²)²
+        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / scale² + 1)²
         "hessian_loc_sum": block.sum(residual**2 / one_plus_argument**2),
-        # Σᵢ (xᵢ − loc)³ / (1 + (xᵢ − loc)² / scale²)²
+        # ∑ᵢ (xᵢ − loc)³ / ((xᵢ − loc)² / scale² + 1)²
         "hessian_loc_scale_sum": block.sum(residual**3 / one_plus_argument**2),
-        # Σᵢ (xᵢ − loc)⁴ / (1 + (xᵢ − loc)² / scale²)²
+        # ∑ᵢ (xᵢ − loc)⁴ / ((xᵢ − loc)² / scale² + 1)²
         "hessian_scale_sum": block.sum(residual**4 / one_plus_argument**2),
     }
 
@@ -79,16 +79,16 @@ def row_sums(block: Block, loc: Array, scale: Array) -> Sums:
 def derivatives(rows: Rows, loc: Array, scale: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, loc, scale)
-    # ℓ = −Σᵢ log(1 + (xᵢ − loc)² / scale²) − n log(π) − n log(scale)
+    # ℓ = −n log π − n log scale − ∑ᵢ log((xᵢ − loc)² / scale² + 1)
     yield [-sums.sum_log1p_argument, -rows.n * np.log(np.pi), -rows.n * np.log(scale)]
     yield {
         # ∂ℓ/∂loc = 2 score_loc_sum / scale²
         "loc": 2 * sums.score_loc_sum / scale**2,
-        # ∂ℓ/∂scale = 2 score_scale_sum / scale³ − n / scale
+        # ∂ℓ/∂scale = 2 score_scale_sum / scale³ − n/scale
         "scale": 2 * sums.score_scale_sum / scale**3 - rows.n / scale,
     }
     yield {
-        # ∂²ℓ/∂loc ∂loc = 2 (2 hessian_loc_sum / scale² − Σᵢ 1 / (1 + (xᵢ − loc)² / scale²)) /
+        # ∂²ℓ/∂loc ∂loc = 2 (2 hessian_loc_sum / scale² − ∑ᵢ 1 / ((xᵢ − loc)² / scale² + 1)) /
         #   scale²
         ("loc", "loc"): (
             2
@@ -99,7 +99,7 @@ def derivatives(rows: Rows, loc: Array, scale: Array) -> Stages:
         ("loc", "scale"): (
             4 * sums.hessian_loc_scale_sum / scale**5 - 4 * sums.score_loc_sum / scale**3
         ),
-        # ∂²ℓ/∂scale ∂scale = n / scale² + 4 hessian_scale_sum / scale⁶ − 6 score_scale_sum / scale⁴
+        # ∂²ℓ/∂scale ∂scale = n/scale² + 4 hessian_scale_sum / scale⁶ − 6 score_scale_sum / scale⁴
         ("scale", "scale"): (
             rows.n / scale**2
             + 4 * sums.hessian_scale_sum / scale**6
@@ -113,7 +113,7 @@ def log_density(block: Block, loc: Array, scale: Array) -> Array:
     x = block.data["x"]
     # xᵢ − loc
     residual = x - loc
-    # −log(π) − log(scale) − log(1 + (xᵢ − loc)² / scale²)
+    # −log π − log scale − log((xᵢ − loc)² / scale² + 1)
     return -np.log(np.pi) - np.log(scale) - np.log1p(residual**2 / scale**2)
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = Σⱼ αⱼ log(Xᵢⱼ) + log Γ(Σⱼ αⱼ) − Σⱼ log(Xᵢⱼ) − Σⱼ log Γ(αⱼ)
+    log f = ∑ⱼ αⱼ log xᵢⱼ + log Γ(∑ⱼ αⱼ) − ∑ⱼ log xᵢⱼ − ∑ⱼ log Γ(αⱼ)
 """
 
 from __future__ import annotations
@@ -54,7 +54,7 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     X = block.data["X"]
     yield {
-        # Σᵢ log(Xᵢⱼ)
+        # ∑ᵢ log xᵢⱼ
         "sum_log_X": block.sum(np.log(X)),
     }
 
@@ -62,15 +62,15 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, alpha: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
-    # Σⱼ Σᵢ log(Xᵢⱼ) αⱼ
+    # ∑ⱼ αⱼ ∑ᵢ log xᵢⱼ
     total_sum_log_X_alpha = stats.sum_log_X @ alpha
-    # Σⱼ αⱼ
+    # ∑ⱼ αⱼ
     total_alpha = alpha.sum()
-    # Σⱼ Σᵢ log(Xᵢⱼ)
+    # ∑ⱼ ∑ᵢ log xᵢⱼ
     total_sum_log_X = stats.sum_log_X.sum()
-    # Σⱼ log Γ(αⱼ)
+    # ∑ⱼ log Γ(αⱼ)
     total_loggamma_alpha = loggamma(alpha).sum()
-    # ℓ = Σⱼ Σᵢ log(Xᵢⱼ) αⱼ + n log Γ(Σⱼ αⱼ) − Σⱼ Σᵢ log(Xᵢⱼ) − n Σⱼ log Γ(αⱼ)
+    # ℓ = ∑ⱼ αⱼ ∑ᵢ log xᵢⱼ + n log Γ(∑ⱼ αⱼ) − ∑ⱼ ∑ᵢ log xᵢⱼ − n ∑ⱼ log Γ(αⱼ)
     yield [
         total_sum_log_X_alpha,
         rows.n * loggamma(total_alpha),
@@ -78,11 +78,11 @@ def derivatives(rows: Rows, alpha: Array) -> Stages:
         -rows.n * total_loggamma_alpha,
     ]
     yield {
-        # ∂ℓ/∂αⱼ = Σᵢ log(Xᵢⱼ) + n ψ(Σₗ αₗ) − n ψ(αⱼ)
+        # ∂ℓ/∂αⱼ = ∑ᵢ log xᵢⱼ + n ψ(∑ₗ αₗ) − n ψ(αⱼ)
         "alpha": stats.sum_log_X + rows.n * digamma(total_alpha) - rows.n * digamma(alpha),
     }
     yield {
-        # ∂²ℓ/∂αⱼ ∂αₗ = n ψ′(Σₘ αₘ)
+        # ∂²ℓ/∂αⱼ ∂αₗ = n ψ′(∑ₘ αₘ)
         ("alpha", "alpha", "j,k"): rows.n * trigamma(total_alpha),
         # ∂²ℓ/∂αⱼ ∂αⱼ = −n ψ′(αⱼ)
         ("alpha", "alpha", "j,j"): -rows.n * trigamma(alpha),
@@ -92,16 +92,16 @@ def derivatives(rows: Rows, alpha: Array) -> Stages:
 def log_density(block: Block, alpha: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
-    # Σⱼ log Γ(αⱼ)
+    # ∑ⱼ log Γ(αⱼ)
     total_loggamma_alpha = loggamma(alpha).sum()
     log_X = np.log(X)
-    # Σⱼ log(Xᵢⱼ)
+    # ∑ⱼ log xᵢⱼ
     total_log_X = log_X.sum(axis=-1)
-    # Σⱼ αⱼ log(Xᵢⱼ)
+    # ∑ⱼ αⱼ log xᵢⱼ
     total_alpha_log_X = log_X @ alpha
-    # Σⱼ αⱼ
+    # ∑ⱼ αⱼ
     total_alpha = alpha.sum()
-    # Σⱼ αⱼ log(Xᵢⱼ) + log Γ(Σⱼ αⱼ) − Σⱼ log(Xᵢⱼ) − Σⱼ log Γ(αⱼ)
+    # ∑ⱼ αⱼ log xᵢⱼ + log Γ(∑ⱼ αⱼ) − ∑ⱼ log xᵢⱼ − ∑ⱼ log Γ(αⱼ)
     return total_alpha_log_X + loggamma(total_alpha) - total_log_X - total_loggamma_alpha
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = log(rate) − xᵢ rate
+    log f = log rate − rate xᵢ
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # Σᵢ xᵢ
+        # ∑ᵢ xᵢ
         "sum_x": block.sum(x),
     }
 
@@ -60,14 +60,14 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, rate: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
-    # ℓ = n log(rate) − Σᵢ xᵢ rate
+    # ℓ = n log rate − rate ∑ᵢ xᵢ
     yield [rows.n * np.log(rate), -stats.sum_x * rate]
     yield {
-        # ∂ℓ/∂rate = n / rate − Σᵢ xᵢ
+        # ∂ℓ/∂rate = n/rate − ∑ᵢ xᵢ
         "rate": rows.n / rate - stats.sum_x,
     }
     yield {
-        # ∂²ℓ/∂rate ∂rate = −n / rate²
+        # ∂²ℓ/∂rate ∂rate = −n/rate²
         ("rate", "rate"): -rows.n / rate**2,
     }
 
@@ -75,14 +75,14 @@ def derivatives(rows: Rows, rate: Array) -> Stages:
 def estimate_rate(rows: Rows) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     stats = rows.reduce(statistics)
-    # rate = n / (Σᵢ xᵢ)
+    # rate = n / (∑ᵢ xᵢ)
     return rows.n / stats.sum_x
 
 
 def log_density(block: Block, rate: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # log(rate) − xᵢ rate
+    # log rate − rate xᵢ
     return np.log(rate) - x * rate
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = shape log(rate) + (shape − 1) log(xᵢ) − xᵢ rate − log Γ(shape)
+    log f = shape log rate + (shape − 1) log xᵢ − rate xᵢ − log Γ(shape)
 """
 
 from __future__ import annotations
@@ -55,9 +55,9 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # Σᵢ log(xᵢ)
+        # ∑ᵢ log xᵢ
         "sum_log_x": block.sum(np.log(x)),
-        # Σᵢ xᵢ
+        # ∑ᵢ xᵢ
         "sum_x": block.sum(x),
     }
 
@@ -66,7 +66,7 @@ def derivatives(rows: Rows, shape: Array, rate: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
     log_rate = np.log(rate)
-    # ℓ = Σᵢ log(xᵢ) (shape − 1) + n shape log(rate) − Σᵢ xᵢ rate − n log Γ(shape)
+    # ℓ = n shape log rate + (shape − 1) ∑ᵢ log xᵢ − n log Γ(shape) − rate ∑ᵢ xᵢ
     yield [
         stats.sum_log_x * (shape - 1),
         rows.n * shape * log_rate,
@@ -74,15 +74,15 @@ def derivatives(rows: Rows, shape: Array, rate: Array) -> Stages:
         -rows.n * loggamma(shape),
     ]
     yield {
-        # ∂ℓ/∂shape = Σᵢ log(xᵢ) + n log(rate) − n ψ(shape)
+        # ∂ℓ/∂shape = n log rate + ∑ᵢ log xᵢ − n ψ(shape)
         "shape": stats.sum_log_x + rows.n * log_rate - rows.n * digamma(shape),
-        # ∂ℓ/∂rate = n shape / rate − Σᵢ xᵢ
+        # ∂ℓ/∂rate = n shape / rate − ∑ᵢ xᵢ
         "rate": rows.n * shape / rate - stats.sum_x,
     }
     yield {
         # ∂²ℓ/∂shape ∂shape = −n ψ′(shape)
         ("shape", "shape"): -rows.n * trigamma(shape),
-        # ∂²ℓ/∂shape ∂rate = n / rate
+        # ∂²ℓ/∂shape ∂rate = n/rate
         ("shape", "rate"): rows.n / rate,
         # ∂²ℓ/∂rate ∂rate = −n shape / rate²
         ("rate", "rate"): -rows.n * shape / rate**2,
@@ -92,14 +92,14 @@ def derivatives(rows: Rows, shape: Array, rate: Array) -> Stages:
 def estimate_rate(rows: Rows, shape: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     stats = rows.reduce(statistics)
-    # rate = n shape / (Σᵢ xᵢ)
+    # rate = n shape / (∑ᵢ xᵢ)
     return rows.n * shape / stats.sum_x
 
 
 def log_density(block: Block, shape: Array, rate: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # shape log(rate) + (shape − 1) log(xᵢ) − xᵢ rate − log Γ(shape)
+    # shape log rate + (shape − 1) log xᵢ − rate xᵢ − log Γ(shape)
     return shape * np.log(rate) + (shape - 1) * np.log(x) - x * rate - loggamma(shape)
 
 

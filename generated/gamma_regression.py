@@ -3,9 +3,9 @@
 
 For one row:
 
-    log f = shape log(shape) + (shape − 1) log(yᵢ) − shape Σⱼ Xᵢⱼ βⱼ − log Γ(shape) − yᵢ
-        shape exp(−Σⱼ Xᵢⱼ βⱼ)
-    log prior = −ridge Σⱼ is_slopeⱼ βⱼ² / 2
+    log f = shape log shape + (shape − 1) log yᵢ − shape xᵢᵀβ − log Γ(shape) − shape yᵢ
+        exp(−xᵢᵀβ)
+    log prior = −(ridge/2) βᵀDβ
 """
 
 from __future__ import annotations
@@ -58,7 +58,7 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     y = block.data["y"]
     yield {
-        # Σᵢ log(yᵢ)
+        # ∑ᵢ log yᵢ
         "sum_log_y": block.sum(np.log(y)),
     }
 
@@ -67,22 +67,22 @@ def row_sums(block: Block, beta: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
     exp_minus_linear_predictor = np.exp(-linear_predictor)
     yield {
-        # Σᵢ Σⱼ Xᵢⱼ βⱼ
+        # ∑ᵢ xᵢᵀβ
         "sum_linear_predictor": block.sum(linear_predictor),
-        # Σᵢ yᵢ exp(−Σⱼ Xᵢⱼ βⱼ)
+        # ∑ᵢ yᵢ exp(−xᵢᵀβ)
         "loglik_sum": block.dot(y, exp_minus_linear_predictor),
     }
     score_beta_factor = y * exp_minus_linear_predictor - 1
     yield {
-        # Σᵢ Xᵢⱼ (yᵢ exp(−Σₗ Xᵢₗ βₗ) − 1)
+        # ∑ᵢ (yᵢ exp(−xᵢᵀβ) − 1) xᵢ
         "sum_X_score_beta_factor": block.cross(X, score_beta_factor),
     }
     yield {
-        # Σᵢ Xᵢⱼ Xᵢₗ yᵢ exp(−Σₘ Xᵢₘ βₘ)
+        # ∑ᵢ yᵢ exp(−xᵢᵀβ) xᵢxᵢᵀ
         "weighted_gram": block.cross(X, X, y * exp_minus_linear_predictor),
     }
 
@@ -92,8 +92,8 @@ def derivatives(rows: Rows, beta: Array, shape: Array) -> Stages:
     stats = rows.reduce(statistics)
     log_shape = np.log(shape)
     sums = rows.reduce(row_sums, beta)
-    # ℓ = Σᵢ log(yᵢ) (shape − 1) + n shape log(shape) − shape Σᵢ Σⱼ Xᵢⱼ βⱼ − shape Σᵢ yᵢ exp(−Σⱼ Xᵢⱼ
-    #   βⱼ) − n log Γ(shape)
+    # ℓ = n shape log shape + (shape − 1) ∑ᵢ log yᵢ − n log Γ(shape) − shape ∑ᵢ xᵢᵀβ − shape ∑ᵢ yᵢ
+    #   exp(−xᵢᵀβ)
     yield [
         stats.sum_log_y * (shape - 1),
         rows.n * shape * log_shape,
@@ -102,10 +102,9 @@ def derivatives(rows: Rows, beta: Array, shape: Array) -> Stages:
         -rows.n * loggamma(shape),
     ]
     yield {
-        # ∂ℓ/∂βⱼ = shape Σᵢ Xᵢⱼ (yᵢ exp(−Σₗ Xᵢₗ βₗ) − 1)
+        # ∂ℓ/∂βⱼ = shape ∑ᵢ xᵢⱼ (yᵢ exp(−xᵢᵀβ) − 1)
         "beta": shape * sums.sum_X_score_beta_factor,
-        # ∂ℓ/∂shape = n + Σᵢ log(yᵢ) + n log(shape) − Σᵢ Σⱼ Xᵢⱼ βⱼ − Σᵢ yᵢ exp(−Σⱼ Xᵢⱼ βⱼ) − n
-        #   ψ(shape)
+        # ∂ℓ/∂shape = n + n log shape + ∑ᵢ log yᵢ − n ψ(shape) − ∑ᵢ xᵢᵀβ − ∑ᵢ yᵢ exp(−xᵢᵀβ)
         "shape": (
             rows.n
             + stats.sum_log_y
@@ -116,11 +115,11 @@ def derivatives(rows: Rows, beta: Array, shape: Array) -> Stages:
         ),
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −shape Σᵢ Xᵢⱼ Xᵢₗ yᵢ exp(−Σₘ Xᵢₘ βₘ)
+        # ∂²ℓ/∂βⱼ ∂βₗ = −shape ∑ᵢ xᵢⱼ xᵢₗ yᵢ exp(−xᵢᵀβ)
         ("beta", "beta", "j,k"): -shape * sums.weighted_gram,
-        # ∂²ℓ/∂βⱼ ∂shape = Σᵢ Xᵢⱼ (yᵢ exp(−Σₗ Xᵢₗ βₗ) − 1)
+        # ∂²ℓ/∂βⱼ ∂shape = ∑ᵢ xᵢⱼ (yᵢ exp(−xᵢᵀβ) − 1)
         ("beta", "shape", "j,"): sums.sum_X_score_beta_factor,
-        # ∂²ℓ/∂shape ∂shape = n / shape − n ψ′(shape)
+        # ∂²ℓ/∂shape ∂shape = n/shape − n ψ′(shape)
         ("shape", "shape"): rows.n / shape - rows.n * trigamma(shape),
     }
 
@@ -129,18 +128,18 @@ def prior_derivatives(rows: Rows, beta: Array, shape: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # Σⱼ is_slopeⱼ βⱼ²
+    # βᵀDβ
     total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # ℓ = −ridge Σⱼ is_slopeⱼ βⱼ² / 2
+    # ℓ = −(ridge/2) βᵀDβ
     yield [-ridge * total_X_is_slope_beta_squared / 2]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge is_slopeⱼ βⱼ
+        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ
         "beta": -ridge * X_is_slope * beta,
         # ∂ℓ/∂shape = 0
         "shape": 0,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge is_slopeⱼ
+        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ
         ("beta", "beta", "j,j"): -ridge * X_is_slope,
     }
 
@@ -149,10 +148,9 @@ def log_density(block: Block, beta: Array, shape: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
-    # shape log(shape) + (shape − 1) log(yᵢ) − shape Σⱼ Xᵢⱼ βⱼ − log Γ(shape) − yᵢ shape exp(−Σⱼ Xᵢⱼ
-    #   βⱼ)
+    # shape log shape + (shape − 1) log yᵢ − shape xᵢᵀβ − log Γ(shape) − shape yᵢ exp(−xᵢᵀβ)
     return (
         shape * np.log(shape)
         + (shape - 1) * np.log(y)
@@ -165,9 +163,9 @@ def log_density(block: Block, beta: Array, shape: Array) -> Array:
 def prediction(block: Block, beta: Array, shape: Array) -> Array:
     """The expected response for each row."""
     X = block.data["X"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
-    # exp(Σⱼ Xᵢⱼ βⱼ)
+    # exp(xᵢᵀβ)
     return np.exp(linear_predictor)
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = log Σₖ exp(log(weightₖ) − (xᵢ − μₖ)² / (2 σ²ₖ) − log(σ²ₖ) / 2) − log(2 π) / 2
+    log f = log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²)) − (1/2) log(2 π)
 """
 
 from __future__ import annotations
@@ -56,22 +56,22 @@ def row_sums(block: Block, weight: Array, mu: Array, sigma2: Array) -> Sums:
     # xᵢ − μₖ
     residual = x[:, None] - mu
     log_joint = floored_log(weight) - residual**2 / (2 * sigma2) - np.log(sigma2) / 2
-    # log Σₖ exp(log(weightₖ) − (xᵢ − μₖ)² / (2 σ²ₖ) − log(σ²ₖ) / 2)
+    # log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²))
     log_total = logsumexp(log_joint)
     yield {
-        # Σᵢ log Σₖ exp(log(weightₖ) − (xᵢ − μₖ)² / (2 σ²ₖ) − log(σ²ₖ) / 2)
+        # ∑ᵢ log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²))
         "sum_log_total": block.sum(log_total),
     }
-    # exp((log(weightₖ) − (xᵢ − μₖ)² / (2 σ²ₖ) − log(σ²ₖ) / 2) − log Σₕ exp(log(weightₕ) − (xᵢ −
-    #   μₕ)² / (2 σ²ₕ) − log(σ²ₕ) / 2))
+    # exp((log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²)) − log ∑ₕ exp(log weightₕ − (xᵢ −
+    #   μₕ)² / (2 σₕ²) − (1/2) log(σₕ²)))
     share = np.exp(log_joint - log_total[:, None])
     d_score_sigma2_factor_d_sigma2 = 1 / sigma2 - residual**2 / sigma2**2
     yield {
-        # Σᵢ shareᵢₖ
+        # ∑ᵢ shareᵢₖ
         "sum_share": block.sum(share),
-        # Σᵢ (xᵢ − μₖ) shareᵢₖ
+        # ∑ᵢ (xᵢ − μₖ) shareᵢₖ
         "sum_residual_share": block.dot(residual, share),
-        # Σᵢ shareᵢₖ (1 / σ²ₖ − (xᵢ − μₖ)² / (σ²ₖ)²)
+        # ∑ᵢ shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
         "score_sigma2_sum": block.dot(d_score_sigma2_factor_d_sigma2, share),
     }
     hessian_weight_mu_term = residual[:, :, None] * share[:, :, None] * share[:, None, :]
@@ -82,48 +82,48 @@ def row_sums(block: Block, weight: Array, mu: Array, sigma2: Array) -> Sums:
     hessian_weight_sigma2_term_2 = share * d_score_sigma2_factor_d_sigma2
     d_d_sigma2 = 1 / sigma2**2 - 2 * residual**2 / sigma2**3
     yield {
-        # Σᵢ shareᵢₖ exp((log(weightₕ) − (xᵢ − μₕ)² / (2 σ²ₕ) − log(σ²ₕ) / 2) − log Σₚ
-        #   exp(log(weightₚ) − (xᵢ − μₚ)² / (2 σ²ₚ) − log(σ²ₚ) / 2))
+        # ∑ᵢ shareᵢₖ exp((log weightₕ − (xᵢ − μₕ)² / (2 σₕ²) − (1/2) log(σₕ²)) − log ∑[c] exp(log
+        #   weight[c] − (xᵢ − μ[c])² / (2 σ[c]²) − (1/2) log(σ[c]²)))
         "sum_hessian_weight_term": block.cross(share, share),
-        # Σᵢ exp((log(weightₖ) − (xᵢ − μₖ)² / (2 σ²ₖ) − log(σ²ₖ) / 2) − log Σₕ exp(log(weightₕ) −
-        #   (xᵢ − μₕ)² / (2 σ²ₕ) − log(σ²ₕ) / 2))
+        # ∑ᵢ exp((log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²)) − log ∑ₕ exp(log weightₕ −
+        #   (xᵢ − μₕ)² / (2 σₕ²) − (1/2) log(σₕ²)))
         "hessian_weight_sum": block.sum(share),
-        # Σᵢ hessian_weight_mu_termᵢₖₕ
+        # ∑ᵢ hessian_weight_mu_termᵢₖₕ
         "sum_hessian_weight_mu_term": block.sum(hessian_weight_mu_term),
-        # Σᵢ hessian_weight_mu_term_2ᵢₖ
+        # ∑ᵢ hessian_weight_mu_term_2ᵢₖ
         "sum_hessian_weight_mu_term_2": block.sum(hessian_weight_mu_term_2),
-        # Σᵢ hessian_weight_sigma2_termᵢₖₕ
+        # ∑ᵢ hessian_weight_sigma2_termᵢₖₕ
         "sum_hessian_weight_sigma2_term": block.sum(hessian_weight_sigma2_term),
-        # Σᵢ hessian_weight_sigma2_term_2ᵢₖ
+        # ∑ᵢ hessian_weight_sigma2_term_2ᵢₖ
         "hessian_weight_sigma2_sum": block.sum(hessian_weight_sigma2_term_2),
-        # Σᵢ (xᵢ − μₖ) hessian_weight_mu_termᵢₕₖ
+        # ∑ᵢ (xᵢ − μₖ) hessian_weight_mu_termᵢₕₖ
         "hessian_mu_sum": block.contract(
             "j,jk->jk",
             residual,
             hessian_weight_mu_term.transpose(0, 2, 1),
         ),
-        # Σᵢ (xᵢ − μₖ) hessian_weight_mu_term_2ᵢₖ
+        # ∑ᵢ (xᵢ − μₖ) hessian_weight_mu_term_2ᵢₖ
         "hessian_mu_sum_2": block.dot(residual, hessian_weight_mu_term_2),
-        # Σᵢ (xᵢ − μₖ) hessian_weight_sigma2_termᵢₕₖ
+        # ∑ᵢ (xᵢ − μₖ) hessian_weight_sigma2_termᵢₕₖ
         "hessian_mu_sigma2_sum": block.contract(
             "j,jk->jk",
             residual,
             hessian_weight_sigma2_term.transpose(0, 2, 1),
         ),
-        # Σᵢ (xᵢ − μₖ) hessian_weight_sigma2_term_2ᵢₖ
+        # ∑ᵢ (xᵢ − μₖ) hessian_weight_sigma2_term_2ᵢₖ
         "hessian_mu_sigma2_sum_2": block.dot(residual, hessian_weight_sigma2_term_2),
-        # Σᵢ (1 / σ²ₖ − (xᵢ − μₖ)² / (σ²ₖ)²) hessian_weight_sigma2_termᵢₕₖ
+        # ∑ᵢ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴) hessian_weight_sigma2_termᵢₕₖ
         "hessian_sigma2_sum": block.contract(
             "j,jk->jk",
             d_score_sigma2_factor_d_sigma2,
             hessian_weight_sigma2_term.transpose(0, 2, 1),
         ),
-        # Σᵢ (1 / σ²ₖ − (xᵢ − μₖ)² / (σ²ₖ)²) hessian_weight_sigma2_term_2ᵢₖ
+        # ∑ᵢ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴) hessian_weight_sigma2_term_2ᵢₖ
         "hessian_sigma2_sum_2": block.dot(
             d_score_sigma2_factor_d_sigma2,
             hessian_weight_sigma2_term_2,
         ),
-        # Σᵢ shareᵢₖ (1 / (σ²ₖ)² − 2 (xᵢ − μₖ)² / (σ²ₖ)³)
+        # ∑ᵢ shareᵢₖ (1/σₖ⁴ − 2 (xᵢ − μₖ)² / σₖ⁶)
         "sum_share_d_d_sigma2": block.dot(d_d_sigma2, share),
     }
 
@@ -131,44 +131,44 @@ def row_sums(block: Block, weight: Array, mu: Array, sigma2: Array) -> Sums:
 def derivatives(rows: Rows, weight: Array, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, weight, mu, sigma2)
-    # ℓ = Σᵢ log Σₖ exp(log(weightₖ) − (xᵢ − μₖ)² / (2 σ²ₖ) − log(σ²ₖ) / 2) − n log(2 π) / 2
+    # ℓ = ∑ᵢ log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²)) − (n/2) log(2 π)
     yield [sums.sum_log_total, -rows.n * np.log(2 * np.pi) / 2]
     yield {
-        # ∂ℓ/∂weightₖ = sum_shareₖ / weightₖ
+        # ∂ℓ/∂weightₖ = sum_shareₖ/weightₖ
         "weight": sums.sum_share / weight,
-        # ∂ℓ/∂μₖ = sum_residual_shareₖ / σ²ₖ
+        # ∂ℓ/∂μₖ = sum_residual_shareₖ/σₖ²
         "mu": sums.sum_residual_share / sigma2,
-        # ∂ℓ/∂σ²ₖ = −score_sigma2_sumₖ / 2
+        # ∂ℓ/∂σ²ₖ = −score_sigma2_sumₖ/2
         "sigma2": -sums.score_sigma2_sum / 2,
     }
     yield {
         # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_hessian_weight_termₕₖ / (weightₖ weightₕ)
         ("weight", "weight", "j,k"): -sums.sum_hessian_weight_term.T / (weight[:, None] * weight),
-        # ∂²ℓ/∂weightₖ ∂weightₖ = hessian_weight_sumₖ / weightₖ² − sum_shareₖ / weightₖ²
+        # ∂²ℓ/∂weightₖ ∂weightₖ = hessian_weight_sumₖ/weightₖ² − sum_shareₖ/weightₖ²
         ("weight", "weight", "j,j"): (
             sums.hessian_weight_sum / weight**2 - sums.sum_share / weight**2
         ),
-        # ∂²ℓ/∂weightₖ ∂μₕ = −sum_hessian_weight_mu_termₕₖ / (weightₖ σ²ₕ)
+        # ∂²ℓ/∂weightₖ ∂μₕ = −sum_hessian_weight_mu_termₕₖ / (weightₖ σₕ²)
         ("weight", "mu", "j,k"): -sums.sum_hessian_weight_mu_term.T / (weight[:, None] * sigma2),
-        # ∂²ℓ/∂weightₖ ∂μₖ = sum_hessian_weight_mu_term_2ₖ / (weightₖ σ²ₖ)
+        # ∂²ℓ/∂weightₖ ∂μₖ = sum_hessian_weight_mu_term_2ₖ / (weightₖ σₖ²)
         ("weight", "mu", "j,j"): sums.sum_hessian_weight_mu_term_2 / (weight * sigma2),
         # ∂²ℓ/∂weightₖ ∂σ²ₕ = sum_hessian_weight_sigma2_termₕₖ / (2 weightₖ)
         ("weight", "sigma2", "j,k"): sums.sum_hessian_weight_sigma2_term.T / (2 * weight[:, None]),
         # ∂²ℓ/∂weightₖ ∂σ²ₖ = −hessian_weight_sigma2_sumₖ / (2 weightₖ)
         ("weight", "sigma2", "j,j"): -sums.hessian_weight_sigma2_sum / (2 * weight),
-        # ∂²ℓ/∂μₖ ∂μₕ = −hessian_mu_sumₖₕ / (σ²ₖ σ²ₕ)
+        # ∂²ℓ/∂μₖ ∂μₕ = −hessian_mu_sumₖₕ / (σₖ² σₕ²)
         ("mu", "mu", "j,k"): -sums.hessian_mu_sum / (sigma2[:, None] * sigma2),
-        # ∂²ℓ/∂μₖ ∂μₖ = hessian_mu_sum_2ₖ / (σ²ₖ)² − sum_shareₖ / σ²ₖ
+        # ∂²ℓ/∂μₖ ∂μₖ = hessian_mu_sum_2ₖ/σₖ⁴ − sum_shareₖ/σₖ²
         ("mu", "mu", "j,j"): sums.hessian_mu_sum_2 / sigma2**2 - sums.sum_share / sigma2,
-        # ∂²ℓ/∂μₖ ∂σ²ₕ = hessian_mu_sigma2_sumₖₕ / (2 σ²ₖ)
+        # ∂²ℓ/∂μₖ ∂σ²ₕ = hessian_mu_sigma2_sumₖₕ / (2 σₖ²)
         ("mu", "sigma2", "j,k"): sums.hessian_mu_sigma2_sum / (2 * sigma2[:, None]),
-        # ∂²ℓ/∂μₖ ∂σ²ₖ = −sum_residual_shareₖ / (σ²ₖ)² − hessian_mu_sigma2_sum_2ₖ / (2 σ²ₖ)
+        # ∂²ℓ/∂μₖ ∂σ²ₖ = −sum_residual_shareₖ/σₖ⁴ − hessian_mu_sigma2_sum_2ₖ / (2 σₖ²)
         ("mu", "sigma2", "j,j"): (
             -(sums.sum_residual_share / sigma2**2) - sums.hessian_mu_sigma2_sum_2 / (2 * sigma2)
         ),
-        # ∂²ℓ/∂σ²ₖ ∂σ²ₕ = −hessian_sigma2_sumₖₕ / 4
+        # ∂²ℓ/∂σ²ₖ ∂σ²ₕ = −hessian_sigma2_sumₖₕ/4
         ("sigma2", "sigma2", "j,k"): -sums.hessian_sigma2_sum / 4,
-        # ∂²ℓ/∂σ²ₖ ∂σ²ₖ = hessian_sigma2_sum_2ₖ / 4 + sum_share_d_d_sigma2ₖ / 2
+        # ∂²ℓ/∂σ²ₖ ∂σ²ₖ = (hessian_sigma2_sum_2ₖ + 2 sum_share_d_d_sigma2ₖ) / 4
         ("sigma2", "sigma2", "j,j"): sums.hessian_sigma2_sum_2 / 4 + sums.sum_share_d_d_sigma2 / 2,
     }
 
@@ -179,9 +179,9 @@ def log_density(block: Block, weight: Array, mu: Array, sigma2: Array) -> Array:
     # xᵢ − μₖ
     residual = x[:, None] - mu
     log_joint = floored_log(weight) - residual**2 / (2 * sigma2) - np.log(sigma2) / 2
-    # log Σₖ exp(log(weightₖ) − (xᵢ − μₖ)² / (2 σ²ₖ) − log(σ²ₖ) / 2)
+    # log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²))
     log_total = logsumexp(log_joint)
-    # log Σₖ exp(log(weightₖ) − (xᵢ − μₖ)² / (2 σ²ₖ) − log(σ²ₖ) / 2) − log(2 π) / 2
+    # log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²)) − (1/2) log(2 π)
     return log_total - np.log(2 * np.pi) / 2
 
 
@@ -191,10 +191,10 @@ def responsibilities(block: Block, weight: Array, mu: Array, sigma2: Array) -> A
     # xᵢ − μₖ
     residual = x[:, None] - mu
     log_joint = floored_log(weight) - residual**2 / (2 * sigma2) - np.log(sigma2) / 2
-    # log Σₖ exp(log(weightₖ) − (xᵢ − μₖ)² / (2 σ²ₖ) − log(σ²ₖ) / 2)
+    # log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²))
     log_total = logsumexp(log_joint)
-    # exp((log(weightₖ) − (xᵢ − μₖ)² / (2 σ²ₖ) − log(σ²ₖ) / 2) − log Σₕ exp(log(weightₕ) − (xᵢ −
-    #   μₕ)² / (2 σ²ₕ) − log(σ²ₕ) / 2))
+    # exp((log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²)) − log ∑ₕ exp(log weightₕ − (xᵢ −
+    #   μₕ)² / (2 σₕ²) − (1/2) log(σₕ²)))
     return np.exp(log_joint - log_total[:, None])
 
 

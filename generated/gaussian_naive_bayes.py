@@ -3,9 +3,9 @@
 
 For one row:
 
-    log f = log(prior[yᵢ]) − Σⱼ log(σ²[yᵢ, j]) / 2 − Σⱼ (Xᵢⱼ − μ[yᵢ, j])² / σ²[yᵢ, j] / 2 −
-        d log(2 π) / 2
-    log prior = −ridge Σₖ Σⱼ 1 / σ²ₖⱼ / 2
+    log f = log prior[yᵢ] − (d/2) log(2 π) − (1/2) ∑ⱼ log(σ[yᵢ, j]²) − (1/2) ∑ⱼ (xᵢⱼ − μ[yᵢ,
+        j])² / σ[yᵢ, j]²
+    log prior = −(ridge/2) ∑ₖ ∑ⱼ 1/σₖⱼ²
 """
 
 from __future__ import annotations
@@ -62,7 +62,7 @@ def statistics(block: Block) -> Sums:
     yield {
         # nₖ
         "class_counts": block.by_class(y, K).count(),
-        # Σᵢ Xᵢⱼ [k = yᵢ]
+        # ∑[i: yᵢ = k] xᵢ
         "class_sum_X": block.by_class(y, K).sum(X),
     }
 
@@ -72,14 +72,14 @@ def row_sums(block: Block, mu: Array) -> Sums:
     X = block.data["X"]
     y = block.data["y"]
     K = block.sizes["K"]
-    # Xᵢⱼ − μ[yᵢ, j]
+    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
     yield {
-        # Σᵢ [k = yᵢ] (Xᵢⱼ − μ[yᵢ, j])²
+        # ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
         "class_sum_squares": block.by_class(y, K).dot(residual, residual),
     }
     yield {
-        # Σᵢ [k = yᵢ] (Xᵢⱼ − μ[yᵢ, j])
+        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
         "class_sum_residual": block.by_class(y, K).sum(residual),
     }
     yield {}
@@ -89,19 +89,19 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
-    # Σₖ nₖ log(priorₖ)
+    # ∑ₖ nₖ log priorₖ
     total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
-    # Σⱼ log(σ²ₖⱼ)
+    # ∑ⱼ log(σₖⱼ²)
     log_sigma2 = np.log(sigma2).sum(axis=-1)
-    # Σₖ nₖ Σⱼ log(σ²ₖⱼ)
+    # ∑ₖ nₖ ∑ⱼ log(σₖⱼ²)
     total_class_counts_log_sigma2 = log_sigma2 @ stats.class_counts
     sums = rows.reduce(row_sums, mu)
-    # Σₖ Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j])² / σ²ₖⱼ
+    # ∑ₖ (1/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
     class_sum_squares_over_sigma2 = (sums.class_sum_squares.T / sigma2.T).sum(axis=-1)
-    # Σⱼ Σₖ Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j])² / σ²ₖⱼ
+    # ∑ⱼ ∑ₖ (1/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
     product = class_sum_squares_over_sigma2.sum()
-    # ℓ = Σₖ nₖ log(priorₖ) − Σₖ nₖ Σⱼ log(σ²ₖⱼ) / 2 − Σⱼ Σₖ Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j])² / σ²ₖⱼ /
-    #   2 − n d log(2 π) / 2
+    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2 π) − (1/2) ∑ₖ nₖ ∑ⱼ log(σₖⱼ²) − (1/2) ∑ⱼ ∑ₖ (1/σₖⱼ²)
+    #   ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
     yield [
         total_class_counts_log_prior,
         -total_class_counts_log_sigma2 / 2,
@@ -109,23 +109,23 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
         -rows.n * d * np.log(2 * np.pi) / 2,
     ]
     yield {
-        # ∂ℓ/∂priorₖ = nₖ / priorₖ
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
         "prior": stats.class_counts / prior,
-        # ∂ℓ/∂μₖⱼ = Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j]) / σ²ₖⱼ
+        # ∂ℓ/∂μₖⱼ = (1/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
         "mu": sums.class_sum_residual / sigma2,
-        # ∂ℓ/∂σ²ₖⱼ = Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j])² / (2 (σ²ₖⱼ)²) − nₖ / (2 σ²ₖⱼ)
+        # ∂ℓ/∂σ²ₖⱼ = (1 / (2 σₖⱼ⁴)) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])² − nₖ / (2 σₖⱼ²)
         "sigma2": (
             sums.class_sum_squares / (2 * sigma2**2) - stats.class_counts[:, None] / (2 * sigma2)
         ),
     }
     yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ / priorₖ²
+        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
         ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂μₖⱼ ∂μₖⱼ = −nₖ / σ²ₖⱼ
+        # ∂²ℓ/∂μₖⱼ ∂μₖⱼ = −nₖ/σₖⱼ²
         ("mu", "mu", "jk,jk"): -stats.class_counts[:, None] / sigma2,
-        # ∂²ℓ/∂μₖⱼ ∂σ²ₖⱼ = −Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j]) / (σ²ₖⱼ)²
+        # ∂²ℓ/∂μₖⱼ ∂σ²ₖⱼ = −(1/σₖⱼ⁴) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
         ("mu", "sigma2", "jk,jk"): -sums.class_sum_residual / sigma2**2,
-        # ∂²ℓ/∂σ²ₖⱼ ∂σ²ₖⱼ = nₖ / (2 (σ²ₖⱼ)²) − Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j])² / (σ²ₖⱼ)³
+        # ∂²ℓ/∂σ²ₖⱼ ∂σ²ₖⱼ = nₖ / (2 σₖⱼ⁴) − (1/σₖⱼ⁶) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
         ("sigma2", "sigma2", "jk,jk"): (
             stats.class_counts[:, None] / (2 * sigma2**2) - sums.class_sum_squares / sigma2**3
         ),
@@ -135,22 +135,22 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
 def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     ridge = rows.constants["ridge"]
-    # Σⱼ 1 / σ²ₖⱼ
+    # ∑ⱼ 1/σₖⱼ²
     inverse_sigma2 = (1 / sigma2).sum(axis=-1)
-    # Σₖ Σⱼ 1 / σ²ₖⱼ
+    # ∑ₖ ∑ⱼ 1/σₖⱼ²
     total_inverse_sigma2 = inverse_sigma2.sum()
-    # ℓ = −ridge Σₖ Σⱼ 1 / σ²ₖⱼ / 2
+    # ℓ = −(ridge/2) ∑ₖ ∑ⱼ 1/σₖⱼ²
     yield [-ridge * total_inverse_sigma2 / 2]
     yield {
         # ∂ℓ/∂priorₖ = 0
         "prior": 0,
         # ∂ℓ/∂μₖⱼ = 0
         "mu": 0,
-        # ∂ℓ/∂σ²ₖⱼ = ridge / (2 (σ²ₖⱼ)²)
+        # ∂ℓ/∂σ²ₖⱼ = ridge / (2 σₖⱼ⁴)
         "sigma2": ridge / (2 * sigma2**2),
     }
     yield {
-        # ∂²ℓ/∂σ²ₖⱼ ∂σ²ₖⱼ = −ridge / (σ²ₖⱼ)³
+        # ∂²ℓ/∂σ²ₖⱼ ∂σ²ₖⱼ = −ridge/σₖⱼ⁶
         ("sigma2", "sigma2", "jk,jk"): -ridge / sigma2**3,
     }
 
@@ -162,14 +162,14 @@ def estimate_prior(rows: Rows) -> Array:
     logarithm.
     """
     stats = rows.reduce(statistics)
-    # priorₖ = nₖ / n
+    # priorₖ = nₖ/n
     return stats.class_counts / rows.n
 
 
 def estimate_mu(rows: Rows) -> Array:
     """The score is linear in the parameter, so one division solves it."""
     stats = rows.reduce(statistics)
-    # μₖⱼ = Σᵢ Xᵢⱼ [yᵢ = k] / nₖ
+    # μₖⱼ = (1/nₖ) ∑[i: yᵢ = k] xᵢⱼ
     return stats.class_sum_X / stats.class_counts[:, None]
 
 
@@ -178,7 +178,7 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     ridge = rows.constants["ridge"]
     stats = rows.reduce(statistics)
     sums = rows.reduce(row_sums, mu)
-    # σ²ₖⱼ = (ridge + Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j])²) / nₖ
+    # σ²ₖⱼ = (∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])² + ridge) / nₖ
     return (
         ridge + rows.resolved(sums.class_sum_squares, stats.class_counts[:, None] * mu**2)
     ) / stats.class_counts[:, None]
@@ -189,26 +189,27 @@ def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     X = block.data["X"]
     y = block.data["y"]
     d = block.sizes["d"]
-    # Σⱼ log(σ²ₖⱼ)
+    # ∑ⱼ log(σₖⱼ²)
     log_sigma2 = np.log(sigma2).sum(axis=-1)
-    # Xᵢⱼ − μ[yᵢ, j]
+    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
-    # Σⱼ (Xᵢⱼ − μ[yᵢ, j])² / σ²[yᵢ, j]
+    # ∑ⱼ (xᵢⱼ − μ[yᵢ, j])² / σ[yᵢ, j]²
     distance = (residual**2 / sigma2.take(y, axis=0)).sum(axis=-1)
-    # log(prior[yᵢ]) − Σⱼ log(σ²[yᵢ, j]) / 2 − Σⱼ (Xᵢⱼ − μ[yᵢ, j])² / σ²[yᵢ, j] / 2 − d log(2 π) / 2
+    # log prior[yᵢ] − (d/2) log(2 π) − (1/2) ∑ⱼ log(σ[yᵢ, j]²) − (1/2) ∑ⱼ (xᵢⱼ − μ[yᵢ, j])² / σ[yᵢ,
+    #   j]²
     return floored_log(prior[y]) - log_sigma2[y] / 2 - distance / 2 - d * np.log(2 * np.pi) / 2
 
 
 def prediction(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
-    # Σⱼ log(σ²ₖⱼ)
+    # ∑ⱼ log(σₖⱼ²)
     log_sigma2 = np.log(sigma2).sum(axis=-1)
-    # Xᵢⱼ − μₖⱼ
+    # xᵢ − μₖ
     X_residual = X[:, None, :] - mu
-    # Σⱼ (Xᵢⱼ − μₖⱼ)² / σ²ₖⱼ
+    # ∑ⱼ (xᵢⱼ − μₖⱼ)² / σₖⱼ²
     distance_2 = contract("ijk,jk->ij", X_residual**2, 1 / sigma2)
-    # log(priorₖ) − Σⱼ log(σ²ₖⱼ) / 2 − Σⱼ (Xᵢⱼ − μₖⱼ)² / σ²ₖⱼ / 2
+    # log priorₖ − (1/2) ∑ⱼ log(σₖⱼ²) − (1/2) ∑ⱼ (xᵢⱼ − μₖⱼ)² / σₖⱼ²
     return floored_log(prior) - log_sigma2 / 2 - distance_2 / 2
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = log(p) + (xᵢ − 1) log(1 − p)
+    log f = log p + (xᵢ − 1) log(1 − p)
     support: xᵢ ≥ 1
 """
 
@@ -56,9 +56,9 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # Σᵢ (xᵢ − 1)
+        # ∑ᵢ (xᵢ − 1)
         "sum_x_minus_one": block.sum(x - 1),
-        # Σᵢ xᵢ
+        # ∑ᵢ xᵢ
         "sum_x": block.sum(x),
     }
 
@@ -66,14 +66,14 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, p: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
-    # ℓ = n log(p) + Σᵢ (xᵢ − 1) log(1 − p)
+    # ℓ = n log p + log(1 − p) ∑ᵢ (xᵢ − 1)
     yield [rows.n * floored_log(p), stats.sum_x_minus_one * floored_log1p(-p)]
     yield {
-        # ∂ℓ/∂p = n / p − Σᵢ (xᵢ − 1) / (1 − p)
+        # ∂ℓ/∂p = n/p − (1 / (1 − p)) ∑ᵢ (xᵢ − 1)
         "p": rows.n / p - stats.sum_x_minus_one / (1 - p),
     }
     yield {
-        # ∂²ℓ/∂p ∂p = −n / p² − Σᵢ (xᵢ − 1) / (1 − p)²
+        # ∂²ℓ/∂p ∂p = −n/p² − (1 / (1 − p)²) ∑ᵢ (xᵢ − 1)
         ("p", "p"): -(rows.n / p**2) - stats.sum_x_minus_one / (1 - p) ** 2,
     }
 
@@ -81,14 +81,14 @@ def derivatives(rows: Rows, p: Array) -> Stages:
 def estimate_p(rows: Rows) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     stats = rows.reduce(statistics)
-    # p = n / (Σᵢ xᵢ)
+    # p = n / (∑ᵢ xᵢ)
     return rows.n / stats.sum_x
 
 
 def log_density(block: Block, p: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # log(p) + (xᵢ − 1) log(1 − p)
+    # log p + (xᵢ − 1) log(1 − p)
     return floored_log(p) + (x - 1) * floored_log1p(-p)
 
 

@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = −log(scale) − (1 + 1 / ξ) log(1 + ξ (xᵢ − loc) / scale) − exp(−log(1 + ξ (xᵢ −
-        loc) / scale) / ξ)
+    log f = −log scale − exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1)) − (1 + 1/ξ) log(ξ (xᵢ −
+        loc) / scale + 1)
     support: 1 + ξ (xᵢ − loc) / scale > 0
 """
 
@@ -59,11 +59,11 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
     log1p_argument = np.log1p(argument)
     exp_minus_exponent = np.exp(-log1p_argument / xi)
     yield {
-        # Σᵢ exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
         "sum_exp_minus_exponent": block.sum(exp_minus_exponent),
-        # Σᵢ log(1 + ξ (xᵢ − loc) / scale)
+        # ∑ᵢ log(ξ (xᵢ − loc) / scale + 1)
         "sum_log1p_argument": block.sum(log1p_argument),
-        # minᵢ xᵢ ξ / scale
+        # minᵢ ξ xᵢ / scale
         "min_x_xi_over_scale": block.min(x * xi / scale),
     }
     one_plus_argument = 1 + argument
@@ -71,15 +71,15 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
     score_scale_term = residual / one_plus_argument
     d_exponent_d_xi = log1p_argument / xi**2 - residual / (scale * xi * one_plus_argument)
     yield {
-        # Σᵢ 1 / (1 + ξ (xᵢ − loc) / scale) exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1)) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
         "score_loc_sum": block.dot(inverse_one_plus_argument, exp_minus_exponent),
-        # Σᵢ 1 / (1 + ξ (xᵢ − loc) / scale)
+        # ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)
         "sum_inverse_one_plus_argument": block.sum(1 / one_plus_argument),
-        # Σᵢ score_scale_termᵢ exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ score_scale_termᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
         "score_scale_sum": block.dot(score_scale_term, exp_minus_exponent),
-        # Σᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)
+        # ∑ᵢ (xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)
         "score_scale_sum_2": block.sum(residual / one_plus_argument),
-        # Σᵢ d_exponent_d_xiᵢ exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ d_exponent_d_xiᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
         "score_xi_sum": block.dot(d_exponent_d_xi, exp_minus_exponent),
     }
     d2_exponent_d_xi_xi = (
@@ -88,38 +88,39 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
         - 2 * log1p_argument / xi**3
     )
     yield {
-        # Σᵢ (1 / (1 + ξ (xᵢ − loc) / scale))² exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1))² exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
         "hessian_loc_sum": block.dot(inverse_one_plus_argument**2, exp_minus_exponent),
-        # Σᵢ 1 / (1 + ξ (xᵢ − loc) / scale)² exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1)²) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
         "hessian_loc_sum_2": block.sum(exp_minus_exponent / one_plus_argument**2),
-        # Σᵢ 1 / (1 + ξ (xᵢ − loc) / scale)²
+        # ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)²
         "hessian_loc_sum_3": block.sum(1 / one_plus_argument**2),
-        # Σᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)² exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ ((xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)²) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
         "hessian_loc_scale_sum": block.dot(residual, exp_minus_exponent / one_plus_argument**2),
-        # Σᵢ 1 / (1 + ξ (xᵢ − loc) / scale) score_scale_termᵢ exp(−log(1 + ξ (xᵢ − loc) / scale) /
-        #   ξ)
+        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1)) score_scale_termᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale
+        #   + 1))
         "hessian_loc_scale_sum_2": block.dot(
             inverse_one_plus_argument,
             score_scale_term * exp_minus_exponent,
         ),
-        # Σᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)²
+        # ∑ᵢ (xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)²
         "hessian_loc_scale_sum_3": block.sum(residual / one_plus_argument**2),
-        # Σᵢ 1 / (1 + ξ (xᵢ − loc) / scale) d_exponent_d_xiᵢ exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1)) d_exponent_d_xiᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale +
+        #   1))
         "hessian_loc_xi_sum": block.dot(
             inverse_one_plus_argument,
             d_exponent_d_xi * exp_minus_exponent,
         ),
-        # Σᵢ score_scale_termᵢ² exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ score_scale_termᵢ² exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
         "hessian_scale_sum": block.dot(score_scale_term**2, exp_minus_exponent),
-        # Σᵢ (xᵢ − loc)² / (1 + ξ (xᵢ − loc) / scale)² exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ ((xᵢ − loc)² / (ξ (xᵢ − loc) / scale + 1)²) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
         "hessian_scale_sum_2": block.dot(residual**2, exp_minus_exponent / one_plus_argument**2),
-        # Σᵢ (xᵢ − loc)² / (1 + ξ (xᵢ − loc) / scale)²
+        # ∑ᵢ (xᵢ − loc)² / (ξ (xᵢ − loc) / scale + 1)²
         "hessian_scale_sum_3": block.sum(residual**2 / one_plus_argument**2),
-        # Σᵢ score_scale_termᵢ d_exponent_d_xiᵢ exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ score_scale_termᵢ d_exponent_d_xiᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
         "hessian_scale_xi_sum": block.dot(score_scale_term, d_exponent_d_xi * exp_minus_exponent),
-        # Σᵢ d_exponent_d_xiᵢ² exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ d_exponent_d_xiᵢ² exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
         "hessian_xi_sum": block.dot(d_exponent_d_xi**2, exp_minus_exponent),
-        # Σᵢ d2_exponent_d_xi_xiᵢ exp(−log(1 + ξ (xᵢ − loc) / scale) / ξ)
+        # ∑ᵢ d2_exponent_d_xi_xiᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
         "hessian_xi_sum_2": block.dot(d2_exponent_d_xi_xi, exp_minus_exponent),
     }
 
@@ -127,7 +128,7 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
 def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, loc, scale, xi)
-    # ℓ = −sum_exp_minus_exponent − Σᵢ log(1 + ξ (xᵢ − loc) / scale) (1 + 1 / ξ) − n log(scale)
+    # ℓ = −sum_exp_minus_exponent − n log scale − (1 + 1/ξ) ∑ᵢ log(ξ (xᵢ − loc) / scale + 1)
     yield [
         -sums.sum_exp_minus_exponent,
         -sums.sum_log1p_argument * (1 + 1 / xi),
@@ -135,20 +136,19 @@ def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
         barrier(1, -loc * xi / scale, sums.min_x_xi_over_scale),
     ]
     yield {
-        # ∂ℓ/∂loc = ξ Σᵢ 1 / (1 + ξ (xᵢ − loc) / scale) (1 + 1 / ξ) / scale − score_loc_sum / scale
+        # ∂ℓ/∂loc = (ξ (1 + 1/ξ) / scale) ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1) − score_loc_sum/scale
         "loc": (
             xi * sums.sum_inverse_one_plus_argument * (1 + 1 / xi) / scale
             - sums.score_loc_sum / scale
         ),
-        # ∂ℓ/∂scale = ξ score_scale_sum_2 (1 + 1 / ξ) / scale² − n / scale − score_scale_sum /
-        #   scale²
+        # ∂ℓ/∂scale = ξ score_scale_sum_2 (1 + 1/ξ) / scale² − n/scale − score_scale_sum/scale²
         "scale": (
             xi * sums.score_scale_sum_2 * (1 + 1 / xi) / scale**2
             - rows.n / scale
             - sums.score_scale_sum / scale**2
         ),
-        # ∂ℓ/∂ξ = Σᵢ log(1 + ξ (xᵢ − loc) / scale) / ξ² − score_xi_sum − score_scale_sum_2 (1 + 1 /
-        #   ξ) / scale
+        # ∂ℓ/∂ξ = (1/ξ²) ∑ᵢ log(ξ (xᵢ − loc) / scale + 1) − score_xi_sum − score_scale_sum_2 (1 +
+        #   1/ξ) / scale
         "xi": (
             sums.sum_log1p_argument / xi**2
             - sums.score_xi_sum
@@ -156,15 +156,15 @@ def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
         ),
     }
     yield {
-        # ∂²ℓ/∂loc ∂loc = ξ² Σᵢ 1 / (1 + ξ (xᵢ − loc) / scale)² (1 + 1 / ξ) / scale² −
-        #   (hessian_loc_sum / scale + ξ hessian_loc_sum_2 / scale) / scale
+        # ∂²ℓ/∂loc ∂loc = (ξ² (1 + 1/ξ) / scale²) ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)² −
+        #   (hessian_loc_sum/scale + ξ hessian_loc_sum_2 / scale) / scale
         ("loc", "loc"): (
             xi**2 * sums.hessian_loc_sum_3 * (1 + 1 / xi) / scale**2
             - (sums.hessian_loc_sum / scale + xi * sums.hessian_loc_sum_2 / scale) / scale
         ),
-        # ∂²ℓ/∂loc ∂scale = score_loc_sum / scale² + ξ² hessian_loc_scale_sum_3 (1 + 1 / ξ) / scale³
-        #   − (hessian_loc_scale_sum_2 / scale² + ξ hessian_loc_scale_sum / scale²) / scale − ξ Σᵢ 1
-        #   / (1 + ξ (xᵢ − loc) / scale) (1 + 1 / ξ) / scale²
+        # ∂²ℓ/∂loc ∂scale = score_loc_sum/scale² + ξ² hessian_loc_scale_sum_3 (1 + 1/ξ) / scale³ −
+        #   (hessian_loc_scale_sum_2/scale² + ξ hessian_loc_scale_sum / scale²) / scale − (ξ (1 +
+        #   1/ξ) / scale²) ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)
         ("loc", "scale"): (
             sums.score_loc_sum / scale**2
             + xi**2 * sums.hessian_loc_scale_sum_3 * (1 + 1 / xi) / scale**3
@@ -177,18 +177,18 @@ def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
             )
             - xi * sums.sum_inverse_one_plus_argument * (1 + 1 / xi) / scale**2
         ),
-        # ∂²ℓ/∂loc ∂ξ = (hessian_loc_scale_sum / scale − hessian_loc_xi_sum) / scale + Σᵢ 1 / (1 + ξ
-        #   (xᵢ − loc) / scale) (1 + 1 / ξ) / scale − Σᵢ 1 / (1 + ξ (xᵢ − loc) / scale) / (scale ξ)
-        #   − ξ hessian_loc_scale_sum_3 (1 + 1 / ξ) / scale²
+        # ∂²ℓ/∂loc ∂ξ = (hessian_loc_scale_sum/scale − hessian_loc_xi_sum) / scale + ((1 + 1/ξ) /
+        #   scale) ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1) − ξ hessian_loc_scale_sum_3 (1 + 1/ξ) / scale²
+        #   − (1 / (scale ξ)) ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)
         ("loc", "xi"): (
             (sums.hessian_loc_scale_sum / scale - sums.hessian_loc_xi_sum) / scale
             + sums.sum_inverse_one_plus_argument * (1 + 1 / xi) / scale
             - sums.sum_inverse_one_plus_argument / (scale * xi)
             - xi * sums.hessian_loc_scale_sum_3 * (1 + 1 / xi) / scale**2
         ),
-        # ∂²ℓ/∂scale ∂scale = n / scale² + 2 score_scale_sum / scale³ + ξ² hessian_scale_sum_3 (1 +
-        #   1 / ξ) / scale⁴ − (hessian_scale_sum / scale² + ξ hessian_scale_sum_2 / scale²) / scale²
-        #   − 2 ξ score_scale_sum_2 (1 + 1 / ξ) / scale³
+        # ∂²ℓ/∂scale ∂scale = n/scale² + 2 score_scale_sum / scale³ + ξ² hessian_scale_sum_3 (1 +
+        #   1/ξ) / scale⁴ − (hessian_scale_sum/scale² + ξ hessian_scale_sum_2 / scale²) / scale² − 2
+        #   ξ score_scale_sum_2 (1 + 1/ξ) / scale³
         ("scale", "scale"): (
             rows.n / scale**2
             + 2 * sums.score_scale_sum / scale**3
@@ -199,17 +199,17 @@ def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
             )
             - 2 * xi * sums.score_scale_sum_2 * (1 + 1 / xi) / scale**3
         ),
-        # ∂²ℓ/∂scale ∂ξ = (hessian_scale_sum_2 / scale − hessian_scale_xi_sum) / scale² +
-        #   score_scale_sum_2 (1 + 1 / ξ) / scale² − score_scale_sum_2 / (scale² ξ) − ξ
-        #   hessian_scale_sum_3 (1 + 1 / ξ) / scale³
+        # ∂²ℓ/∂scale ∂ξ = (hessian_scale_sum_2/scale − hessian_scale_xi_sum) / scale² +
+        #   score_scale_sum_2 (1 + 1/ξ) / scale² − score_scale_sum_2 / (scale² ξ) − ξ
+        #   hessian_scale_sum_3 (1 + 1/ξ) / scale³
         ("scale", "xi"): (
             (sums.hessian_scale_sum_2 / scale - sums.hessian_scale_xi_sum) / scale**2
             + sums.score_scale_sum_2 * (1 + 1 / xi) / scale**2
             - sums.score_scale_sum_2 / (scale**2 * xi)
             - xi * sums.hessian_scale_sum_3 * (1 + 1 / xi) / scale**3
         ),
-        # ∂²ℓ/∂ξ ∂ξ = hessian_scale_sum_3 (1 + 1 / ξ) / scale² + 2 score_scale_sum_2 / (scale ξ²) −
-        #   hessian_xi_sum − hessian_xi_sum_2 − 2 Σᵢ log(1 + ξ (xᵢ − loc) / scale) / ξ³
+        # ∂²ℓ/∂ξ ∂ξ = 2 score_scale_sum_2 / (scale ξ²) + hessian_scale_sum_3 (1 + 1/ξ) / scale² −
+        #   hessian_xi_sum − hessian_xi_sum_2 − (2/ξ³) ∑ᵢ log(ξ (xᵢ − loc) / scale + 1)
         ("xi", "xi"): (
             sums.hessian_scale_sum_3 * (1 + 1 / xi) / scale**2
             + 2 * sums.score_scale_sum_2 / (scale * xi**2)
@@ -226,8 +226,8 @@ def log_density(block: Block, loc: Array, scale: Array, xi: Array) -> Array:
     # xᵢ − loc
     residual = x - loc
     log1p_argument = np.log1p(xi * residual / scale)
-    # −log(scale) − (1 + 1 / ξ) log(1 + ξ (xᵢ − loc) / scale) − exp(−log(1 + ξ (xᵢ − loc) / scale) /
-    #   ξ)
+    # −log scale − exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1)) − (1 + 1/ξ) log(ξ (xᵢ − loc) / scale +
+    #   1)
     return -((1 + 1 / xi) * log1p_argument) - np.log(scale) - np.exp(-log1p_argument / xi)
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −(xᵢ − loc) / scale − log(scale) − exp(−(xᵢ − loc) / scale)
+    log f = −(xᵢ − loc) / scale − log scale − exp(−(xᵢ − loc) / scale)
 """
 
 from __future__ import annotations
@@ -55,17 +55,17 @@ def row_sums(block: Block, loc: Array, scale: Array) -> Sums:
     residual = x - loc
     exp_minus_standardised = np.exp(-residual / scale)
     yield {
-        # Σᵢ exp(−(xᵢ − loc) / scale)
+        # ∑ᵢ exp(−(xᵢ − loc) / scale)
         "sum_exp_minus_standardised": block.sum(exp_minus_standardised),
-        # Σᵢ (xᵢ − loc)
+        # ∑ᵢ (xᵢ − loc)
         "sum_residual": block.sum(residual),
     }
     yield {
-        # Σᵢ (xᵢ − loc) exp(−(xᵢ − loc) / scale)
+        # ∑ᵢ (xᵢ − loc) exp(−(xᵢ − loc) / scale)
         "score_scale_sum": block.dot(residual, exp_minus_standardised),
     }
     yield {
-        # Σᵢ (xᵢ − loc)² exp(−(xᵢ − loc) / scale)
+        # ∑ᵢ (xᵢ − loc)² exp(−(xᵢ − loc) / scale)
         "hessian_scale_sum": block.dot(residual**2, exp_minus_standardised),
     }
 
@@ -73,26 +73,26 @@ def row_sums(block: Block, loc: Array, scale: Array) -> Sums:
 def derivatives(rows: Rows, loc: Array, scale: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, loc, scale)
-    # ℓ = −Σᵢ exp(−(xᵢ − loc) / scale) − Σᵢ (xᵢ − loc) / scale − n log(scale)
+    # ℓ = −n log scale − ∑ᵢ exp(−(xᵢ − loc) / scale) − (1/scale) ∑ᵢ (xᵢ − loc)
     yield [-sums.sum_exp_minus_standardised, -sums.sum_residual / scale, -rows.n * np.log(scale)]
     yield {
-        # ∂ℓ/∂loc = n / scale − Σᵢ exp(−(xᵢ − loc) / scale) / scale
+        # ∂ℓ/∂loc = n/scale − (1/scale) ∑ᵢ exp(−(xᵢ − loc) / scale)
         "loc": rows.n / scale - sums.sum_exp_minus_standardised / scale,
-        # ∂ℓ/∂scale = Σᵢ (xᵢ − loc) / scale² − n / scale − score_scale_sum / scale²
+        # ∂ℓ/∂scale = (1/scale²) ∑ᵢ (xᵢ − loc) − n/scale − score_scale_sum/scale²
         "scale": sums.sum_residual / scale**2 - rows.n / scale - sums.score_scale_sum / scale**2,
     }
     yield {
-        # ∂²ℓ/∂loc ∂loc = −Σᵢ exp(−(xᵢ − loc) / scale) / scale²
+        # ∂²ℓ/∂loc ∂loc = −(1/scale²) ∑ᵢ exp(−(xᵢ − loc) / scale)
         ("loc", "loc"): -sums.sum_exp_minus_standardised / scale**2,
-        # ∂²ℓ/∂loc ∂scale = Σᵢ exp(−(xᵢ − loc) / scale) / scale² − n / scale² − score_scale_sum /
-        #   scale³
+        # ∂²ℓ/∂loc ∂scale = (1/scale²) ∑ᵢ exp(−(xᵢ − loc) / scale) − n/scale² −
+        #   score_scale_sum/scale³
         ("loc", "scale"): (
             sums.sum_exp_minus_standardised / scale**2
             - rows.n / scale**2
             - sums.score_scale_sum / scale**3
         ),
-        # ∂²ℓ/∂scale ∂scale = n / scale² + 2 score_scale_sum / scale³ − hessian_scale_sum / scale⁴ −
-        #   2 Σᵢ (xᵢ − loc) / scale³
+        # ∂²ℓ/∂scale ∂scale = n/scale² + 2 score_scale_sum / scale³ − hessian_scale_sum/scale⁴ −
+        #   (2/scale³) ∑ᵢ (xᵢ − loc)
         ("scale", "scale"): (
             rows.n / scale**2
             + 2 * sums.score_scale_sum / scale**3
@@ -106,7 +106,7 @@ def loc_sums(block: Block, scale: Array) -> Sums:
     """The sums over a block of rows that `estimate_loc` needs."""
     x = block.data["x"]
     yield {
-        # log Σᵢ exp(−xᵢ / scale)
+        # log ∑ᵢ exp(−xᵢ/scale)
         "logsumexp_minus_x_over_scale": block.logsumexp(-x / scale),
     }
 
@@ -114,7 +114,7 @@ def loc_sums(block: Block, scale: Array) -> Sums:
 def estimate_loc(rows: Rows, scale: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     sums = rows.reduce(loc_sums, scale)
-    # loc = scale (log(n) − log Σᵢ exp(−xᵢ / scale))
+    # loc = scale (log n − log ∑ᵢ exp(−xᵢ/scale))
     return scale * (np.log(rows.n) - sums.logsumexp_minus_x_over_scale)
 
 
@@ -123,7 +123,7 @@ def log_density(block: Block, loc: Array, scale: Array) -> Array:
     x = block.data["x"]
     # xᵢ − loc
     residual = x - loc
-    # −(xᵢ − loc) / scale − log(scale) − exp(−(xᵢ − loc) / scale)
+    # −(xᵢ − loc) / scale − log scale − exp(−(xᵢ − loc) / scale)
     return -(residual / scale) - np.log(scale) - np.exp(-residual / scale)
 
 

@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = −Σⱼ Xᵢⱼ γⱼ / 2 − log(2 π) / 2 − (yᵢ − Σⱼ Xᵢⱼ βⱼ)² exp(−Σⱼ Xᵢⱼ γⱼ) / 2
-    log prior = −ridge (Σⱼ is_slopeⱼ βⱼ² + Σⱼ is_slopeⱼ γⱼ²) / 2
+    log f = −xᵢᵀγ/2 − (1/2) log(2 π) − ((yᵢ − xᵢᵀβ)² / 2) exp(−xᵢᵀγ)
+    log prior = −ridge (βᵀDβ + γᵀDγ) / 2
 """
 
 from __future__ import annotations
@@ -54,32 +54,32 @@ def row_sums(block: Block, beta: Array, gamma: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ γⱼ
+    # xᵢᵀγ
     linear_predictor = X @ gamma
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     beta_predictor = X @ beta
-    # yᵢ − Σⱼ Xᵢⱼ βⱼ
+    # yᵢ − xᵢᵀβ
     residual = y - beta_predictor
     exp_minus_linear_predictor = np.exp(-linear_predictor)
     yield {
-        # Σᵢ Σⱼ Xᵢⱼ γⱼ
+        # ∑ᵢ xᵢᵀγ
         "sum_linear_predictor": block.sum(linear_predictor),
-        # Σᵢ (yᵢ − Σⱼ Xᵢⱼ βⱼ)² exp(−Σⱼ Xᵢⱼ γⱼ)
+        # ∑ᵢ (yᵢ − xᵢᵀβ)² exp(−xᵢᵀγ)
         "loglik_sum": block.dot(residual**2, exp_minus_linear_predictor),
     }
     score_gamma_factor = residual**2 * exp_minus_linear_predictor - 1
     yield {
-        # Σᵢ Xᵢⱼ (yᵢ − Σₗ Xᵢₗ βₗ) exp(−Σₗ Xᵢₗ γₗ)
+        # ∑ᵢ (yᵢ − xᵢᵀβ) exp(−xᵢᵀγ) xᵢ
         "score_beta_sum": block.cross(X, residual * exp_minus_linear_predictor),
-        # Σᵢ Xᵢⱼ score_gamma_factorᵢ
+        # Xᵀ score_gamma_factor
         "sum_X_score_gamma_factor": block.cross(X, score_gamma_factor),
     }
     yield {
-        # Σᵢ Xᵢⱼ Xᵢₗ exp(−Σₘ Xᵢₘ γₘ)
+        # ∑ᵢ exp(−xᵢᵀγ) xᵢxᵢᵀ
         "weighted_gram": block.cross(X, X, exp_minus_linear_predictor),
-        # Σᵢ Xᵢⱼ Xᵢₗ (yᵢ − Σₘ Xᵢₘ βₘ) exp(−Σₘ Xᵢₘ γₘ)
+        # ∑ᵢ (yᵢ − xᵢᵀβ) exp(−xᵢᵀγ) xᵢxᵢᵀ
         "weighted_gram_2": block.cross(X, X, residual * exp_minus_linear_predictor),
-        # Σᵢ Xᵢⱼ Xᵢₗ (yᵢ − Σₘ Xᵢₘ βₘ)² exp(−Σₘ Xᵢₘ γₘ)
+        # ∑ᵢ (yᵢ − xᵢᵀβ)² exp(−xᵢᵀγ) xᵢxᵢᵀ
         "weighted_gram_3": block.cross(X, X, residual**2 * exp_minus_linear_predictor),
     }
 
@@ -87,20 +87,20 @@ def row_sums(block: Block, beta: Array, gamma: Array) -> Sums:
 def derivatives(rows: Rows, beta: Array, gamma: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, beta, gamma)
-    # ℓ = −Σᵢ Σⱼ Xᵢⱼ γⱼ / 2 − loglik_sum / 2 − n log(2 π) / 2
+    # ℓ = −loglik_sum/2 − (n/2) log(2 π) − (1/2) ∑ᵢ xᵢᵀγ
     yield [-sums.sum_linear_predictor / 2, -sums.loglik_sum / 2, -rows.n * np.log(2 * np.pi) / 2]
     yield {
         # ∂ℓ/∂βⱼ = score_beta_sumⱼ
         "beta": sums.score_beta_sum,
-        # ∂ℓ/∂γⱼ = sum_X_score_gamma_factorⱼ / 2
+        # ∂ℓ/∂γⱼ = sum_X_score_gamma_factorⱼ/2
         "gamma": sums.sum_X_score_gamma_factor / 2,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −Σᵢ Xᵢⱼ Xᵢₗ exp(−Σₘ Xᵢₘ γₘ)
+        # ∂²ℓ/∂βⱼ ∂βₗ = −∑ᵢ xᵢⱼ xᵢₗ exp(−xᵢᵀγ)
         ("beta", "beta", "j,k"): -sums.weighted_gram,
         # ∂²ℓ/∂βⱼ ∂γₗ = −weighted_gram_2ⱼₗ
         ("beta", "gamma", "j,k"): -sums.weighted_gram_2,
-        # ∂²ℓ/∂γⱼ ∂γₗ = −weighted_gram_3ⱼₗ / 2
+        # ∂²ℓ/∂γⱼ ∂γₗ = −weighted_gram_3ⱼₗ/2
         ("gamma", "gamma", "j,k"): -sums.weighted_gram_3 / 2,
     }
 
@@ -109,22 +109,22 @@ def prior_derivatives(rows: Rows, beta: Array, gamma: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # Σⱼ is_slopeⱼ βⱼ²
+    # βᵀDβ
     total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # Σⱼ is_slopeⱼ γⱼ²
+    # γᵀDγ
     total_X_is_slope_gamma_squared = gamma**2 @ X_is_slope
-    # ℓ = −ridge (Σⱼ is_slopeⱼ βⱼ² + Σⱼ is_slopeⱼ γⱼ²) / 2
+    # ℓ = −ridge (βᵀDβ + γᵀDγ) / 2
     yield [-ridge * (total_X_is_slope_beta_squared + total_X_is_slope_gamma_squared) / 2]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge is_slopeⱼ βⱼ
+        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ
         "beta": -ridge * X_is_slope * beta,
-        # ∂ℓ/∂γⱼ = −ridge is_slopeⱼ γⱼ
+        # ∂ℓ/∂γⱼ = −ridge Dⱼⱼ γⱼ
         "gamma": -ridge * X_is_slope * gamma,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge is_slopeⱼ
+        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ
         ("beta", "beta", "j,j"): -ridge * X_is_slope,
-        # ∂²ℓ/∂γⱼ ∂γⱼ = −ridge is_slopeⱼ
+        # ∂²ℓ/∂γⱼ ∂γⱼ = −ridge Dⱼⱼ
         ("gamma", "gamma", "j,j"): -ridge * X_is_slope,
     }
 
@@ -133,13 +133,13 @@ def beta_sums(block: Block, gamma: Array) -> Sums:
     """The sums over a block of rows that `estimate_beta` needs."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ γⱼ
+    # xᵢᵀγ
     linear_predictor = X @ gamma
     exp_minus_linear_predictor = np.exp(-linear_predictor)
     yield {
-        # Σᵢ Xᵢⱼ Xᵢₗ exp(−Σₘ Xᵢₘ γₘ)
+        # ∑ᵢ exp(−xᵢᵀγ) xᵢxᵢᵀ
         "weighted_gram": block.cross(X, X, exp_minus_linear_predictor),
-        # Σᵢ Xᵢⱼ yᵢ exp(−Σₗ Xᵢₗ γₗ)
+        # ∑ᵢ yᵢ exp(−xᵢᵀγ) xᵢ
         "beta_sum": block.cross(X, y * exp_minus_linear_predictor),
     }
 
@@ -158,13 +158,13 @@ def log_density(block: Block, beta: Array, gamma: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ γⱼ
+    # xᵢᵀγ
     linear_predictor = X @ gamma
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     beta_predictor = X @ beta
-    # yᵢ − Σⱼ Xᵢⱼ βⱼ
+    # yᵢ − xᵢᵀβ
     residual = y - beta_predictor
-    # −Σⱼ Xᵢⱼ γⱼ / 2 − log(2 π) / 2 − (yᵢ − Σⱼ Xᵢⱼ βⱼ)² exp(−Σⱼ Xᵢⱼ γⱼ) / 2
+    # −xᵢᵀγ/2 − (1/2) log(2 π) − ((yᵢ − xᵢᵀβ)² / 2) exp(−xᵢᵀγ)
     return (
         -(linear_predictor / 2)
         - np.log(2 * np.pi) / 2
@@ -175,7 +175,7 @@ def log_density(block: Block, beta: Array, gamma: Array) -> Array:
 def prediction(block: Block, beta: Array, gamma: Array) -> Array:
     """The expected response for each row."""
     X = block.data["X"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     return X @ beta
 
 

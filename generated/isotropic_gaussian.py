@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −Σⱼ (Xᵢⱼ − μⱼ)² / (2 σ²) − d (log(2 π) + log(σ²)) / 2
+    log f = −d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ‖xᵢ − μ‖²
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     X = block.data["X"]
     yield {
-        # Σᵢ Xᵢⱼ
+        # ∑ᵢ xᵢ
         "sum_X": block.sum(X),
     }
 
@@ -61,14 +61,14 @@ def statistics(block: Block) -> Sums:
 def row_sums(block: Block, mu: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
-    # Xᵢⱼ − μⱼ
+    # xᵢ − μ
     residual = X - mu
     yield {
-        # Σᵢ (Xᵢⱼ − μⱼ)²
+        # ∑ᵢ (xᵢⱼ − μⱼ)²
         "sum_squares": block.dot(residual, residual),
     }
     yield {
-        # Σᵢ (Xᵢⱼ − μⱼ)
+        # ∑ᵢ (xᵢ − μ)
         "sum_residual": block.sum(residual),
     }
     yield {}
@@ -78,26 +78,26 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     d = rows.sizes["d"]
     sums = rows.reduce(row_sums, mu)
-    # Σⱼ Σᵢ (Xᵢⱼ − μⱼ)²
+    # ∑ᵢ ‖xᵢ − μ‖²
     total_sum_squares = sums.sum_squares.sum()
-    # ℓ = −Σⱼ Σᵢ (Xᵢⱼ − μⱼ)² / (2 σ²) − n d (log(2 π) + log(σ²)) / 2
+    # ℓ = −n d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ∑ᵢ ‖xᵢ − μ‖²
     yield [
         -total_sum_squares / (2 * sigma2),
         -rows.n * d * np.log(2 * np.pi) / 2,
         -rows.n * d * np.log(sigma2) / 2,
     ]
     yield {
-        # ∂ℓ/∂μⱼ = Σᵢ (Xᵢⱼ − μⱼ) / σ²
+        # ∂ℓ/∂μⱼ = (1/σ²) ∑ᵢ (xᵢⱼ − μⱼ)
         "mu": sums.sum_residual / sigma2,
-        # ∂ℓ/∂σ² = Σⱼ Σᵢ (Xᵢⱼ − μⱼ)² / (2 (σ²)²) − n d / (2 σ²)
+        # ∂ℓ/∂σ² = (1 / (2 σ⁴)) ∑ᵢ ‖xᵢ − μ‖² − n d / (2 σ²)
         "sigma2": total_sum_squares / (2 * sigma2**2) - rows.n * d / (2 * sigma2),
     }
     yield {
-        # ∂²ℓ/∂μⱼ ∂μⱼ = −n / σ²
+        # ∂²ℓ/∂μⱼ ∂μⱼ = −n/σ²
         ("mu", "mu", "j,j"): -rows.n / sigma2,
-        # ∂²ℓ/∂μⱼ ∂σ² = −Σᵢ (Xᵢⱼ − μⱼ) / (σ²)²
+        # ∂²ℓ/∂μⱼ ∂σ² = −(1/σ⁴) ∑ᵢ (xᵢⱼ − μⱼ)
         ("mu", "sigma2", "j,"): -sums.sum_residual / sigma2**2,
-        # ∂²ℓ/∂σ² ∂σ² = n d / (2 (σ²)²) − Σⱼ Σᵢ (Xᵢⱼ − μⱼ)² / (σ²)³
+        # ∂²ℓ/∂σ² ∂σ² = n d / (2 σ⁴) − (1/σ⁶) ∑ᵢ ‖xᵢ − μ‖²
         ("sigma2", "sigma2"): rows.n * d / (2 * sigma2**2) - total_sum_squares / sigma2**3,
     }
 
@@ -105,7 +105,7 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
 def estimate_mu(rows: Rows) -> Array:
     """The score is linear in the parameter, so one division solves it."""
     stats = rows.reduce(statistics)
-    # μⱼ = Σᵢ Xᵢⱼ / n
+    # μⱼ = (1/n) ∑ᵢ xᵢⱼ
     return stats.sum_X / rows.n
 
 
@@ -113,11 +113,11 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     d = rows.sizes["d"]
     sums = rows.reduce(row_sums, mu)
-    # Σⱼ Σᵢ (Xᵢⱼ − μⱼ)²
+    # ∑ᵢ ‖xᵢ − μ‖²
     total_sum_squares = sums.sum_squares.sum()
-    # Σⱼ μⱼ²
+    # ‖μ‖²
     total_mu_squared = mu @ mu
-    # σ² = Σⱼ Σᵢ (Xᵢⱼ − μⱼ)² / (n d)
+    # σ² = (1 / (n d)) ∑ᵢ ‖xᵢ − μ‖²
     return rows.resolved(total_sum_squares, rows.n * total_mu_squared) / (rows.n * d)
 
 
@@ -125,11 +125,11 @@ def log_density(block: Block, mu: Array, sigma2: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     d = block.sizes["d"]
-    # Xᵢⱼ − μⱼ
+    # xᵢ − μ
     residual = X - mu
-    # Σⱼ (Xᵢⱼ − μⱼ)²
+    # ‖xᵢ − μ‖²
     distance = contract("ij,ij->i", residual, residual)
-    # −Σⱼ (Xᵢⱼ − μⱼ)² / (2 σ²) − d (log(2 π) + log(σ²)) / 2
+    # −d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ‖xᵢ − μ‖²
     return -(distance / (2 * sigma2)) - d * (np.log(2 * np.pi) + np.log(sigma2)) / 2
 
 

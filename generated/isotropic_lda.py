@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = log(prior[yᵢ]) − Σⱼ (Xᵢⱼ − μ[yᵢ, j])² / (2 σ²) − d (log(2 π) + log(σ²)) / 2
+    log f = log prior[yᵢ] − d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ‖xᵢ − μ[yᵢ]‖²
     log prior = −ridge d / (2 σ²)
 """
 
@@ -61,7 +61,7 @@ def statistics(block: Block) -> Sums:
     yield {
         # nₖ
         "class_counts": block.by_class(y, K).count(),
-        # Σᵢ Xᵢⱼ [k = yᵢ]
+        # ∑[i: yᵢ = k] xᵢ
         "class_sum_X": block.by_class(y, K).sum(X),
     }
 
@@ -71,14 +71,14 @@ def row_sums(block: Block, mu: Array) -> Sums:
     X = block.data["X"]
     y = block.data["y"]
     K = block.sizes["K"]
-    # Xᵢⱼ − μ[yᵢ, j]
+    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
     yield {
-        # Σᵢ (Xᵢⱼ − μ[yᵢ, j])²
+        # ∑ᵢ (xᵢⱼ − μ[yᵢ, j])²
         "sum_squares": block.dot(residual, residual),
     }
     yield {
-        # Σᵢ [k = yᵢ] (Xᵢⱼ − μ[yᵢ, j])
+        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
         "class_sum_residual": block.by_class(y, K).sum(residual),
     }
     yield {}
@@ -88,12 +88,12 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
-    # Σₖ nₖ log(priorₖ)
+    # ∑ₖ nₖ log priorₖ
     total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
     sums = rows.reduce(row_sums, mu)
-    # Σⱼ Σᵢ (Xᵢⱼ − μ[yᵢ, j])²
+    # ∑ᵢ ‖xᵢ − μ[yᵢ]‖²
     total_sum_squares = sums.sum_squares.sum()
-    # ℓ = Σₖ nₖ log(priorₖ) − Σⱼ Σᵢ (Xᵢⱼ − μ[yᵢ, j])² / (2 σ²) − n d (log(2 π) + log(σ²)) / 2
+    # ℓ = ∑ₖ nₖ log priorₖ − n d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ∑ᵢ ‖xᵢ − μ[yᵢ]‖²
     yield [
         total_class_counts_log_prior,
         -total_sum_squares / (2 * sigma2),
@@ -101,21 +101,21 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
         -rows.n * d * np.log(sigma2) / 2,
     ]
     yield {
-        # ∂ℓ/∂priorₖ = nₖ / priorₖ
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
         "prior": stats.class_counts / prior,
-        # ∂ℓ/∂μₖⱼ = Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j]) / σ²
+        # ∂ℓ/∂μₖⱼ = (1/σ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
         "mu": sums.class_sum_residual / sigma2,
-        # ∂ℓ/∂σ² = Σⱼ Σᵢ (Xᵢⱼ − μ[yᵢ, j])² / (2 (σ²)²) − n d / (2 σ²)
+        # ∂ℓ/∂σ² = (1 / (2 σ⁴)) ∑ᵢ ‖xᵢ − μ[yᵢ]‖² − n d / (2 σ²)
         "sigma2": total_sum_squares / (2 * sigma2**2) - rows.n * d / (2 * sigma2),
     }
     yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ / priorₖ²
+        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
         ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂μₖⱼ ∂μₖⱼ = −nₖ / σ²
+        # ∂²ℓ/∂μₖⱼ ∂μₖⱼ = −nₖ/σ²
         ("mu", "mu", "jk,jk"): -stats.class_counts[:, None] / sigma2,
-        # ∂²ℓ/∂μₖⱼ ∂σ² = −Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j]) / (σ²)²
+        # ∂²ℓ/∂μₖⱼ ∂σ² = −(1/σ⁴) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
         ("mu", "sigma2", "jk,"): -sums.class_sum_residual / sigma2**2,
-        # ∂²ℓ/∂σ² ∂σ² = n d / (2 (σ²)²) − Σⱼ Σᵢ (Xᵢⱼ − μ[yᵢ, j])² / (σ²)³
+        # ∂²ℓ/∂σ² ∂σ² = n d / (2 σ⁴) − (1/σ⁶) ∑ᵢ ‖xᵢ − μ[yᵢ]‖²
         ("sigma2", "sigma2"): rows.n * d / (2 * sigma2**2) - total_sum_squares / sigma2**3,
     }
 
@@ -131,11 +131,11 @@ def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Sta
         "prior": 0,
         # ∂ℓ/∂μₖⱼ = 0
         "mu": 0,
-        # ∂ℓ/∂σ² = ridge d / (2 (σ²)²)
+        # ∂ℓ/∂σ² = ridge d / (2 σ⁴)
         "sigma2": ridge * d / (2 * sigma2**2),
     }
     yield {
-        # ∂²ℓ/∂σ² ∂σ² = −ridge d / (σ²)³
+        # ∂²ℓ/∂σ² ∂σ² = −ridge d / σ⁶
         ("sigma2", "sigma2"): -ridge * d / sigma2**3,
     }
 
@@ -147,14 +147,14 @@ def estimate_prior(rows: Rows) -> Array:
     logarithm.
     """
     stats = rows.reduce(statistics)
-    # priorₖ = nₖ / n
+    # priorₖ = nₖ/n
     return stats.class_counts / rows.n
 
 
 def estimate_mu(rows: Rows) -> Array:
     """The score is linear in the parameter, so one division solves it."""
     stats = rows.reduce(statistics)
-    # μₖⱼ = Σᵢ Xᵢⱼ [yᵢ = k] / nₖ
+    # μₖⱼ = (1/nₖ) ∑[i: yᵢ = k] xᵢⱼ
     return stats.class_sum_X / stats.class_counts[:, None]
 
 
@@ -163,14 +163,14 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     ridge = rows.constants["ridge"]
     d = rows.sizes["d"]
     sums = rows.reduce(row_sums, mu)
-    # Σⱼ Σᵢ (Xᵢⱼ − μ[yᵢ, j])²
+    # ∑ᵢ ‖xᵢ − μ[yᵢ]‖²
     total_sum_squares = sums.sum_squares.sum()
     stats = rows.reduce(statistics)
-    # Σₖ nₖ μₖⱼ²
+    # ∑ₖ nₖ μₖⱼ²
     class_counts_mu_squared = mu.T**2 @ stats.class_counts
-    # Σⱼ Σₖ nₖ μₖⱼ²
+    # ∑ₖ nₖ ‖μₖ‖²
     total_class_counts_mu_squared = class_counts_mu_squared.sum()
-    # σ² = (ridge d + Σⱼ Σᵢ (Xᵢⱼ − μ[yᵢ, j])²) / (n d)
+    # σ² = (∑ᵢ ‖xᵢ − μ[yᵢ]‖² + ridge d) / (n d)
     return (ridge * d + rows.resolved(total_sum_squares, total_class_counts_mu_squared)) / (
         rows.n * d
     )
@@ -181,11 +181,11 @@ def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     X = block.data["X"]
     y = block.data["y"]
     d = block.sizes["d"]
-    # Xᵢⱼ − μ[yᵢ, j]
+    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
-    # Σⱼ (Xᵢⱼ − μ[yᵢ, j])²
+    # ‖xᵢ − μ[yᵢ]‖²
     distance = contract("ij,ij->i", residual, residual)
-    # log(prior[yᵢ]) − Σⱼ (Xᵢⱼ − μ[yᵢ, j])² / (2 σ²) − d (log(2 π) + log(σ²)) / 2
+    # log prior[yᵢ] − d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ‖xᵢ − μ[yᵢ]‖²
     return (
         floored_log(prior[y])
         - distance / (2 * sigma2)
@@ -196,11 +196,11 @@ def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
 def prediction(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
-    # Xᵢⱼ − μₖⱼ
+    # xᵢ − μₖ
     X_residual = X[:, None, :] - mu
-    # Σⱼ (Xᵢⱼ − μₖⱼ)²
+    # ‖xᵢ − μₖ‖²
     distance_2 = contract("ijk,ijk->ij", X_residual, X_residual)
-    # log(priorₖ) − Σⱼ (Xᵢⱼ − μₖⱼ)² / (2 σ²)
+    # log priorₖ − (1 / (2 σ²)) ‖xᵢ − μₖ‖²
     return floored_log(prior) - distance_2 / (2 * sigma2)
 
 

@@ -3,9 +3,9 @@
 
 For one row:
 
-    log f = log(prior[yᵢ]) − Σⱼ (Xᵢⱼ − μ[yᵢ, j])² / (2 σ²[yᵢ]) − d log(2 π) / 2 − d
-        log(σ²[yᵢ]) / 2
-    log prior = −ridge d Σₖ 1 / σ²ₖ / 2
+    log f = log prior[yᵢ] − (d/2) log(2 π) − (d/2) log(σ[yᵢ]²) − (1 / (2 σ[yᵢ]²)) ‖xᵢ −
+        μ[yᵢ]‖²
+    log prior = −(ridge d / 2) ∑ₖ 1/σₖ²
 """
 
 from __future__ import annotations
@@ -62,7 +62,7 @@ def statistics(block: Block) -> Sums:
     yield {
         # nₖ
         "class_counts": block.by_class(y, K).count(),
-        # Σᵢ Xᵢⱼ [k = yᵢ]
+        # ∑[i: yᵢ = k] xᵢ
         "class_sum_X": block.by_class(y, K).sum(X),
     }
 
@@ -72,14 +72,14 @@ def row_sums(block: Block, mu: Array) -> Sums:
     X = block.data["X"]
     y = block.data["y"]
     K = block.sizes["K"]
-    # Xᵢⱼ − μ[yᵢ, j]
+    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
     yield {
-        # Σᵢ [k = yᵢ] (Xᵢⱼ − μ[yᵢ, j])²
+        # ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
         "class_sum_squares": block.by_class(y, K).dot(residual, residual),
     }
     yield {
-        # Σᵢ [k = yᵢ] (Xᵢⱼ − μ[yᵢ, j])
+        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
         "class_sum_residual": block.by_class(y, K).sum(residual),
     }
     yield {}
@@ -89,17 +89,17 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
-    # Σₖ nₖ log(priorₖ)
+    # ∑ₖ nₖ log priorₖ
     total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
     sums = rows.reduce(row_sums, mu)
-    # Σⱼ Σᵢ [k = yᵢ] (Xᵢⱼ − μ[yᵢ, j])²
+    # ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²
     product = sums.class_sum_squares.sum(axis=-1)
-    # Σₖ Σⱼ Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j])² / σ²ₖ
+    # ∑ₖ (1/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²
     total_product_over_sigma2 = (product / sigma2).sum()
-    # Σₖ nₖ log(σ²ₖ)
+    # ∑ₖ nₖ log(σₖ²)
     total_class_counts_log_sigma2 = stats.class_counts @ np.log(sigma2)
-    # ℓ = Σₖ nₖ log(priorₖ) − Σₖ Σⱼ Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j])² / σ²ₖ / 2 − d Σₖ nₖ log(σ²ₖ) / 2 −
-    #   n d log(2 π) / 2
+    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2 π) − (1/2) ∑ₖ (1/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² −
+    #   (d/2) ∑ₖ nₖ log(σₖ²)
     yield [
         total_class_counts_log_prior,
         -total_product_over_sigma2 / 2,
@@ -107,21 +107,21 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
         -rows.n * d * np.log(2 * np.pi) / 2,
     ]
     yield {
-        # ∂ℓ/∂priorₖ = nₖ / priorₖ
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
         "prior": stats.class_counts / prior,
-        # ∂ℓ/∂μₖⱼ = Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j]) / σ²ₖ
+        # ∂ℓ/∂μₖⱼ = (1/σₖ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
         "mu": sums.class_sum_residual / sigma2[:, None],
-        # ∂ℓ/∂σ²ₖ = Σⱼ Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j])² / (2 (σ²ₖ)²) − d nₖ / (2 σ²ₖ)
+        # ∂ℓ/∂σ²ₖ = (1 / (2 σₖ⁴)) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² − d nₖ / (2 σₖ²)
         "sigma2": product / (2 * sigma2**2) - d * stats.class_counts / (2 * sigma2),
     }
     yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ / priorₖ²
+        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
         ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂μₖⱼ ∂μₖⱼ = −nₖ / σ²ₖ
+        # ∂²ℓ/∂μₖⱼ ∂μₖⱼ = −nₖ/σₖ²
         ("mu", "mu", "jk,jk"): -stats.class_counts[:, None] / sigma2[:, None],
-        # ∂²ℓ/∂μₖⱼ ∂σ²ₖ = −Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j]) / (σ²ₖ)²
+        # ∂²ℓ/∂μₖⱼ ∂σ²ₖ = −(1/σₖ⁴) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
         ("mu", "sigma2", "jk,j"): -sums.class_sum_residual / sigma2[:, None] ** 2,
-        # ∂²ℓ/∂σ²ₖ ∂σ²ₖ = d nₖ / (2 (σ²ₖ)²) − Σⱼ Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j])² / (σ²ₖ)³
+        # ∂²ℓ/∂σ²ₖ ∂σ²ₖ = d nₖ / (2 σₖ⁴) − (1/σₖ⁶) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²
         ("sigma2", "sigma2", "j,j"): d * stats.class_counts / (2 * sigma2**2) - product / sigma2**3,
     }
 
@@ -130,20 +130,20 @@ def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Sta
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     ridge = rows.constants["ridge"]
     d = rows.sizes["d"]
-    # Σₖ 1 / σ²ₖ
+    # ∑ₖ 1/σₖ²
     total_inverse_sigma2 = (1 / sigma2).sum()
-    # ℓ = −ridge d Σₖ 1 / σ²ₖ / 2
+    # ℓ = −(ridge d / 2) ∑ₖ 1/σₖ²
     yield [-ridge * d * total_inverse_sigma2 / 2]
     yield {
         # ∂ℓ/∂priorₖ = 0
         "prior": 0,
         # ∂ℓ/∂μₖⱼ = 0
         "mu": 0,
-        # ∂ℓ/∂σ²ₖ = ridge d / (2 (σ²ₖ)²)
+        # ∂ℓ/∂σ²ₖ = ridge d / (2 σₖ⁴)
         "sigma2": ridge * d / (2 * sigma2**2),
     }
     yield {
-        # ∂²ℓ/∂σ²ₖ ∂σ²ₖ = −ridge d / (σ²ₖ)³
+        # ∂²ℓ/∂σ²ₖ ∂σ²ₖ = −ridge d / σₖ⁶
         ("sigma2", "sigma2", "j,j"): -ridge * d / sigma2**3,
     }
 
@@ -155,14 +155,14 @@ def estimate_prior(rows: Rows) -> Array:
     logarithm.
     """
     stats = rows.reduce(statistics)
-    # priorₖ = nₖ / n
+    # priorₖ = nₖ/n
     return stats.class_counts / rows.n
 
 
 def estimate_mu(rows: Rows) -> Array:
     """The score is linear in the parameter, so one division solves it."""
     stats = rows.reduce(statistics)
-    # μₖⱼ = Σᵢ Xᵢⱼ [yᵢ = k] / nₖ
+    # μₖⱼ = (1/nₖ) ∑[i: yᵢ = k] xᵢⱼ
     return stats.class_sum_X / stats.class_counts[:, None]
 
 
@@ -172,11 +172,11 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
     sums = rows.reduce(row_sums, mu)
-    # Σⱼ Σᵢ [k = yᵢ] (Xᵢⱼ − μ[yᵢ, j])²
+    # ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²
     product = sums.class_sum_squares.sum(axis=-1)
-    # Σⱼ μₖⱼ²
+    # ‖μₖ‖²
     mu_squared = contract("jk,jk->j", mu, mu)
-    # σ²ₖ = (ridge d + Σⱼ Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j])²) / (d nₖ)
+    # σ²ₖ = (∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² + ridge d) / (d nₖ)
     return (ridge * d + rows.resolved(product, stats.class_counts * mu_squared)) / (
         d * stats.class_counts
     )
@@ -187,11 +187,11 @@ def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     X = block.data["X"]
     y = block.data["y"]
     d = block.sizes["d"]
-    # Xᵢⱼ − μ[yᵢ, j]
+    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
-    # Σⱼ (Xᵢⱼ − μ[yᵢ, j])²
+    # ‖xᵢ − μ[yᵢ]‖²
     distance = contract("ij,ij->i", residual, residual)
-    # log(prior[yᵢ]) − Σⱼ (Xᵢⱼ − μ[yᵢ, j])² / (2 σ²[yᵢ]) − d log(2 π) / 2 − d log(σ²[yᵢ]) / 2
+    # log prior[yᵢ] − (d/2) log(2 π) − (d/2) log(σ[yᵢ]²) − (1 / (2 σ[yᵢ]²)) ‖xᵢ − μ[yᵢ]‖²
     return (
         floored_log(prior[y])
         - distance / (2 * sigma2[y])
@@ -204,11 +204,11 @@ def prediction(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
     d = block.sizes["d"]
-    # Xᵢⱼ − μₖⱼ
+    # xᵢ − μₖ
     X_residual = X[:, None, :] - mu
-    # Σⱼ (Xᵢⱼ − μₖⱼ)²
+    # ‖xᵢ − μₖ‖²
     distance_2 = contract("ijk,ijk->ij", X_residual, X_residual)
-    # log(priorₖ) − Σⱼ (Xᵢⱼ − μₖⱼ)² / (2 σ²ₖ) − d log(σ²ₖ) / 2
+    # log priorₖ − (d/2) log(σₖ²) − (1 / (2 σₖ²)) ‖xᵢ − μₖ‖²
     return floored_log(prior) - distance_2 / (2 * sigma2) - d * np.log(sigma2) / 2
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −log(2) − log(scale) − |−(xᵢ − loc)| / scale
+    log f = −log 2 − log scale − |xᵢ − loc| / scale
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # median(xᵢ)
+        # medianᵢ(xᵢ)
         "median": block.quantile(x, 0.5),
     }
 
@@ -63,11 +63,11 @@ def row_sums(block: Block, loc: Array) -> Sums:
     # xᵢ − loc
     residual = x - loc
     yield {
-        # Σᵢ |−(xᵢ − loc)|
+        # ∑ᵢ |xᵢ − loc|
         "sum_abs_minus_residual": block.sum(np.abs(-residual)),
     }
     yield {
-        # Σᵢ (−sign(xᵢ − loc))
+        # ∑ᵢ sign(−(xᵢ − loc))
         "sum_sign_minus_residual": block.sum(np.sign(-residual)),
     }
     yield {}
@@ -76,18 +76,18 @@ def row_sums(block: Block, loc: Array) -> Sums:
 def derivatives(rows: Rows, loc: Array, scale: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, loc)
-    # ℓ = −Σᵢ |−(xᵢ − loc)| / scale − n log(2) − n log(scale)
+    # ℓ = −n log 2 − n log scale − (1/scale) ∑ᵢ |xᵢ − loc|
     yield [-sums.sum_abs_minus_residual / scale, -rows.n * np.log(2), -rows.n * np.log(scale)]
     yield {
-        # ∂ℓ/∂loc = −Σᵢ (−sign(xᵢ − loc)) / scale
+        # ∂ℓ/∂loc = −(1/scale) ∑ᵢ sign(−(xᵢ − loc))
         "loc": -sums.sum_sign_minus_residual / scale,
-        # ∂ℓ/∂scale = Σᵢ |−(xᵢ − loc)| / scale² − n / scale
+        # ∂ℓ/∂scale = (1/scale²) ∑ᵢ |xᵢ − loc| − n/scale
         "scale": sums.sum_abs_minus_residual / scale**2 - rows.n / scale,
     }
     yield {
-        # ∂²ℓ/∂loc ∂scale = Σᵢ (−sign(xᵢ − loc)) / scale²
+        # ∂²ℓ/∂loc ∂scale = (1/scale²) ∑ᵢ sign(−(xᵢ − loc))
         ("loc", "scale"): sums.sum_sign_minus_residual / scale**2,
-        # ∂²ℓ/∂scale ∂scale = n / scale² − 2 Σᵢ |−(xᵢ − loc)| / scale³
+        # ∂²ℓ/∂scale ∂scale = n/scale² − (2/scale³) ∑ᵢ |xᵢ − loc|
         ("scale", "scale"): rows.n / scale**2 - 2 * sums.sum_abs_minus_residual / scale**3,
     }
 
@@ -99,14 +99,14 @@ def estimate_loc(rows: Rows) -> Array:
     quantile.
     """
     stats = rows.reduce(statistics)
-    # loc = median(xᵢ)
+    # loc = medianᵢ(xᵢ)
     return stats.median
 
 
 def estimate_scale(rows: Rows, loc: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     sums = rows.reduce(row_sums, loc)
-    # scale = Σᵢ |−(xᵢ − loc)| / n
+    # scale = (1/n) ∑ᵢ |xᵢ − loc|
     return sums.sum_abs_minus_residual / rows.n
 
 
@@ -115,7 +115,7 @@ def log_density(block: Block, loc: Array, scale: Array) -> Array:
     x = block.data["x"]
     # xᵢ − loc
     residual = x - loc
-    # −log(2) − log(scale) − |−(xᵢ − loc)| / scale
+    # −log 2 − log scale − |xᵢ − loc| / scale
     return -np.log(2) - np.log(scale) - np.abs(-residual) / scale
 
 

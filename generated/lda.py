@@ -3,9 +3,9 @@
 
 For one row:
 
-    log f = log(prior[yᵢ]) − log det(Σⱼₗ) / 2 − Σⱼ (Xᵢⱼ − μ[yᵢ, j]) Σₗ (Σⱼₗ)⁻¹ (Xᵢₗ − μ[yᵢ,
-        l]) / 2 − d log(2 π) / 2
-    log prior = −ridge Σⱼ (Σⱼⱼ)⁻¹ / 2
+    log f = log prior[yᵢ] − (1/2) log det Σ − (d/2) log(2 π) − (1/2) (xᵢ − μ[yᵢ])ᵀΣ⁻¹(xᵢ −
+        μ[yᵢ])
+    log prior = −(ridge/2) tr(Σ⁻¹)
 """
 
 from __future__ import annotations
@@ -64,7 +64,7 @@ def statistics(block: Block) -> Sums:
     yield {
         # nₖ
         "class_counts": block.by_class(y, K).count(),
-        # Σᵢ Xᵢⱼ [k = yᵢ]
+        # ∑[i: yᵢ = k] xᵢ
         "class_sum_X": block.by_class(y, K).sum(X),
     }
 
@@ -74,14 +74,14 @@ def row_sums(block: Block, mu: Array) -> Sums:
     X = block.data["X"]
     y = block.data["y"]
     K = block.sizes["K"]
-    # Xᵢⱼ − μ[yᵢ, j]
+    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
     yield {
-        # Σᵢ (Xᵢⱼ − μ[yᵢ, j]) (Xᵢₗ − μ[yᵢ, l])
+        # ∑ᵢ (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ
         "scatter": block.cross(residual, residual),
     }
     yield {
-        # Σᵢ [k = yᵢ] (Xᵢⱼ − μ[yᵢ, j])
+        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
         "class_sum_residual": block.by_class(y, K).sum(residual),
     }
     yield {}
@@ -91,47 +91,47 @@ def derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
-    # Σₖ nₖ log(priorₖ)
+    # ∑ₖ nₖ log priorₖ
     total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
-    # (Σⱼₗ)⁻¹
+    # Σ⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
     sums = rows.reduce(row_sums, mu)
-    # Σₗ (Σⱼₗ)⁻¹ Σᵢ (Xᵢⱼ − μ[yᵢ, j]) (Xᵢₗ − μ[yᵢ, l])
+    # ∑ₗ [Σ⁻¹]ⱼₗ ∑ᵢ (xᵢⱼ − μ[yᵢ, j]) (xᵢₗ − μ[yᵢ, l])
     Sigma_inverse_scatter = contract("jk,jk->j", Sigma_inverse, sums.scatter)
-    # Σⱼ Sigma_inverse_scatterⱼ
+    # ∑ⱼ Sigma_inverse_scatterⱼ
     total_Sigma_inverse_scatter = Sigma_inverse_scatter.sum()
-    # log det(Σⱼₗ)
+    # log det Σ
     log_det_Sigma = log_determinant(Sigma)
-    # ℓ = Σₖ nₖ log(priorₖ) − total_Sigma_inverse_scatter / 2 − n log det(Σⱼₗ) / 2 − n d log(2 π) /
-    #   2
+    # ℓ = ∑ₖ nₖ log priorₖ − total_Sigma_inverse_scatter/2 − (n/2) log det Σ − (n d / 2) log(2 π)
     yield [
         total_class_counts_log_prior,
         -total_Sigma_inverse_scatter / 2,
         -rows.n * log_det_Sigma / 2,
         -rows.n * d * np.log(2 * np.pi) / 2,
     ]
-    # Σₗ (Σⱼₗ)⁻¹ Σᵢ [k = yᵢ] (Xᵢₗ − μ[yᵢ, l])
+    # Σ⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
     product = sums.class_sum_residual @ Sigma_inverse.T
-    # Σₘ (Σⱼₘ)⁻¹ Σᵢ (Xᵢₗ − μ[yᵢ, l]) (Xᵢₘ − μ[yᵢ, m])
+    # Σ⁻¹ ∑ᵢ (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ
     Sigma_inverse_scatter_2 = Sigma_inverse @ sums.scatter.T
-    # Σₘ (Σⱼₘ)⁻¹ Sigma_inverse_scatter_2ₗₘ
+    # Σ⁻¹ Sigma_inverse_scatter_2ᵀ
     product_2 = Sigma_inverse @ Sigma_inverse_scatter_2.T
     yield {
-        # ∂ℓ/∂priorₖ = nₖ / priorₖ
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
         "prior": stats.class_counts / prior,
-        # ∂ℓ/∂μₖⱼ = Σₗ (Σⱼₗ)⁻¹ Σᵢ [yᵢ = k] (Xᵢₗ − μ[yᵢ, l])
+        # ∂ℓ/∂μₖⱼ = [Σ⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])]ⱼ
         "mu": product,
-        # ∂ℓ/∂Σⱼₗ = product_2ⱼₗ / 2 − n (Σⱼₗ)⁻¹ / 2
+        # ∂ℓ/∂Σ[j, l] = product_2ⱼₗ/2 − n [Σ⁻¹]ⱼₗ / 2
         "Sigma": product_2 / 2 - rows.n * Sigma_inverse / 2,
     }
     yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ / priorₖ²
+        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
         ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂μₖⱼ ∂μₖₗ = −nₖ (Σⱼₗ)⁻¹
+        # ∂²ℓ/∂μₖⱼ ∂μₖₗ = −nₖ [Σ⁻¹]ⱼₗ
         ("mu", "mu", "jk,jl"): -stats.class_counts[:, None, None] * Sigma_inverse,
-        # ∂²ℓ/∂μₖⱼ ∂Σₗₘ = −(Σⱼₗ)⁻¹ Σᵣ (Σₘᵣ)⁻¹ Σᵢ [yᵢ = k] (Xᵢᵣ − μ[yᵢ, r])
+        # ∂²ℓ/∂μₖⱼ ∂Σ[l, m] = −[Σ⁻¹]ⱼₗ [Σ⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])]ₘ
         ("mu", "Sigma", "jk,lm"): -Sigma_inverse[:, :, None] * product[:, None, None, :],
-        # ∂²ℓ/∂Σⱼₗ ∂Σₘᵣ = n (Σⱼₘ)⁻¹ (Σₗᵣ)⁻¹ / 2 − (Σⱼₘ)⁻¹ product_2ᵣₗ / 2 − (Σₗₘ)⁻¹ product_2ⱼᵣ / 2
+        # ∂²ℓ/∂Σ[j, l] ∂Σ[m, r] = n [Σ⁻¹]ⱼₘ [Σ⁻¹]ₗᵣ / 2 − [Σ⁻¹]ⱼₘ product_2ᵣₗ / 2 − [Σ⁻¹]ₗₘ
+        #   product_2ⱼᵣ / 2
         ("Sigma", "Sigma", "jk,lm"): (
             rows.n * Sigma_inverse[:, None, :, None] * Sigma_inverse[:, None, :] / 2
             - Sigma_inverse[:, None, :, None] * product_2.T[:, None, :] / 2
@@ -143,24 +143,24 @@ def derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
 def prior_derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     ridge = rows.constants["ridge"]
-    # (Σⱼₗ)⁻¹
+    # Σ⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
-    # Σⱼ (Σⱼⱼ)⁻¹
+    # tr(Σ⁻¹)
     total_Sigma_inverse = np.einsum("jj->j", Sigma_inverse).sum()
-    # ℓ = −ridge Σⱼ (Σⱼⱼ)⁻¹ / 2
+    # ℓ = −(ridge/2) tr(Σ⁻¹)
     yield [-ridge * total_Sigma_inverse / 2]
-    # Σₘ (Σⱼₘ)⁻¹ (Σₗₘ)⁻¹
+    # Σ⁻¹Σ⁻¹
     Sigma_inverse_Sigma_inverse = Sigma_inverse @ Sigma_inverse.T
     yield {
         # ∂ℓ/∂priorₖ = 0
         "prior": 0,
         # ∂ℓ/∂μₖⱼ = 0
         "mu": 0,
-        # ∂ℓ/∂Σⱼₗ = ridge Σₘ (Σⱼₘ)⁻¹ (Σₗₘ)⁻¹ / 2
+        # ∂ℓ/∂Σ[j, l] = (ridge/2) [Σ⁻¹Σ⁻¹]ⱼₗ
         "Sigma": ridge * Sigma_inverse_Sigma_inverse / 2,
     }
     yield {
-        # ∂²ℓ/∂Σⱼₗ ∂Σₘᵣ = −ridge ((Σⱼₘ)⁻¹ Σₛ (Σₗₛ)⁻¹ (Σᵣₛ)⁻¹ + (Σₗₘ)⁻¹ Σₛ (Σⱼₛ)⁻¹ (Σᵣₛ)⁻¹) / 2
+        # ∂²ℓ/∂Σ[j, l] ∂Σ[m, r] = −ridge ([Σ⁻¹]ⱼₘ [Σ⁻¹Σ⁻¹]ₗᵣ + [Σ⁻¹]ₗₘ [Σ⁻¹Σ⁻¹]ⱼᵣ) / 2
         ("Sigma", "Sigma", "jk,lm"): (
             -ridge
             * (
@@ -179,7 +179,7 @@ def estimate_prior(rows: Rows) -> Array:
     logarithm.
     """
     stats = rows.reduce(statistics)
-    # priorₖ = nₖ / n
+    # priorₖ = nₖ/n
     return stats.class_counts / rows.n
 
 
@@ -189,7 +189,7 @@ def estimate_mu(rows: Rows) -> Array:
     What remains is linear in the parameter.
     """
     stats = rows.reduce(statistics)
-    # μₖⱼ = Σᵢ Xᵢⱼ [yᵢ = k] / nₖ
+    # μₖⱼ = (1/nₖ) ∑[i: yᵢ = k] xᵢⱼ
     return stats.class_sum_X / stats.class_counts[:, None]
 
 
@@ -199,9 +199,9 @@ def estimate_Sigma(rows: Rows, mu: Array) -> Array:
     d = rows.sizes["d"]
     sums = rows.reduce(row_sums, mu)
     stats = rows.reduce(statistics)
-    # Σₖ nₖ μₖⱼ μₖₗ
+    # ∑ₖ nₖ μₖμₖᵀ
     class_counts_mu_mu = stats.class_counts * mu.T @ mu
-    # Σⱼₗ = (ridge [j = l] + Σᵢ (Xᵢⱼ − μ[yᵢ, j]) (Xᵢₗ − μ[yᵢ, l])) / n
+    # Σ[j, l] = (∑ᵢ (xᵢⱼ − μ[yᵢ, j]) (xᵢₗ − μ[yᵢ, l]) + [j = l] ridge) / n
     return (ridge * np.eye(d) + rows.resolved(sums.scatter, class_counts_mu_mu)) / rows.n
 
 
@@ -210,32 +210,32 @@ def log_density(block: Block, prior: Array, mu: Array, Sigma: Array) -> Array:
     X = block.data["X"]
     y = block.data["y"]
     d = block.sizes["d"]
-    # Xᵢⱼ − μ[yᵢ, j]
+    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
-    # (Σⱼₗ)⁻¹
+    # Σ⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
-    # Σₗ (Σⱼₗ)⁻¹ (Xᵢₗ − μ[yᵢ, l])
+    # Σ⁻¹(xᵢ − μ[yᵢ])
     scaled_residual = residual @ Sigma_inverse.T
-    # Σⱼ (Xᵢⱼ − μ[yᵢ, j]) Σₗ (Σⱼₗ)⁻¹ (Xᵢₗ − μ[yᵢ, l])
+    # (xᵢ − μ[yᵢ])ᵀΣ⁻¹(xᵢ − μ[yᵢ])
     distance = contract("ij,ij->i", residual, scaled_residual)
-    # log det(Σⱼₗ)
+    # log det Σ
     log_det_Sigma = log_determinant(Sigma)
-    # log(prior[yᵢ]) − log det(Σⱼₗ) / 2 − distanceᵢ / 2 − d log(2 π) / 2
+    # log prior[yᵢ] − (1/2) log det Σ − distanceᵢ/2 − (d/2) log(2 π)
     return floored_log(prior[y]) - log_det_Sigma / 2 - distance / 2 - d * np.log(2 * np.pi) / 2
 
 
 def prediction(block: Block, prior: Array, mu: Array, Sigma: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
-    # Xᵢⱼ − μₖⱼ
+    # xᵢ − μₖ
     X_residual = X[:, None, :] - mu
-    # (Σⱼₗ)⁻¹
+    # Σ⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
-    # Σₗ (Σⱼₗ)⁻¹ (Xᵢₗ − μₖₗ)
+    # Σ⁻¹(xᵢ − μₖ)
     scaled_residual_2 = contract("ijk,lk->ijl", X_residual, Sigma_inverse)
-    # Σⱼ (Xᵢⱼ − μₖⱼ) Σₗ (Σⱼₗ)⁻¹ (Xᵢₗ − μₖₗ)
+    # (xᵢ − μₖ)ᵀΣ⁻¹(xᵢ − μₖ)
     distance_2 = contract("ijk,ijk->ij", X_residual, scaled_residual_2)
-    # log(priorₖ) − distance_2ᵢₖ / 2
+    # log priorₖ − distance_2ᵢₖ/2
     return floored_log(prior) - distance_2 / 2
 
 

@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = −(yᵢ − Σⱼ Xᵢⱼ βⱼ)² / (2 σ²) − log(2 π) / 2 − log(σ²) / 2
-    log prior = −ridge Σⱼ is_slopeⱼ βⱼ² / (2 σ²)
+    log f = −(yᵢ − xᵢᵀβ)² / (2 σ²) − (1/2) log(2 π) − (1/2) log(σ²)
+    log prior = −(ridge / (2 σ²)) βᵀDβ
 """
 
 from __future__ import annotations
@@ -56,11 +56,11 @@ def statistics(block: Block) -> Sums:
     X = block.data["X"]
     y = block.data["y"]
     yield {
-        # Σᵢ Xᵢⱼ Xᵢₗ
+        # XᵀX
         "gram": block.cross(X, X),
-        # Σᵢ Xᵢⱼ yᵢ
+        # Xᵀy
         "sum_X_y": block.cross(X, y),
-        # Σᵢ yᵢ²
+        # ∑ᵢ yᵢ²
         "sum_y_squared": block.dot(y, y),
     }
 
@@ -69,16 +69,16 @@ def row_sums(block: Block, beta: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
-    # yᵢ − Σⱼ Xᵢⱼ βⱼ
+    # yᵢ − xᵢᵀβ
     residual = y - linear_predictor
     yield {
-        # Σᵢ (yᵢ − Σⱼ Xᵢⱼ βⱼ)²
+        # ‖y − Xβ‖²
         "sum_squares": block.dot(residual, residual),
     }
     yield {
-        # Σᵢ Xᵢⱼ (yᵢ − Σₗ Xᵢₗ βₗ)
+        # Xᵀ(y − Xβ)
         "sum_X_residual": block.cross(X, residual),
     }
     yield {}
@@ -87,25 +87,25 @@ def row_sums(block: Block, beta: Array) -> Sums:
 def derivatives(rows: Rows, beta: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, beta)
-    # ℓ = −Σᵢ (yᵢ − Σⱼ Xᵢⱼ βⱼ)² / (2 σ²) − n log(2 π) / 2 − n log(σ²) / 2
+    # ℓ = −(n/2) log(2 π) − (n/2) log(σ²) − (1 / (2 σ²)) ‖y − Xβ‖²
     yield [
         -sums.sum_squares / (2 * sigma2),
         -rows.n * np.log(2 * np.pi) / 2,
         -rows.n * np.log(sigma2) / 2,
     ]
     yield {
-        # ∂ℓ/∂βⱼ = Σᵢ Xᵢⱼ (yᵢ − Σₗ Xᵢₗ βₗ) / σ²
+        # ∂ℓ/∂βⱼ = (1/σ²) ∑ᵢ xᵢⱼ (yᵢ − xᵢᵀβ)
         "beta": sums.sum_X_residual / sigma2,
-        # ∂ℓ/∂σ² = Σᵢ (yᵢ − Σⱼ Xᵢⱼ βⱼ)² / (2 (σ²)²) − n / (2 σ²)
+        # ∂ℓ/∂σ² = (1 / (2 σ⁴)) ‖y − Xβ‖² − n / (2 σ²)
         "sigma2": sums.sum_squares / (2 * sigma2**2) - rows.n / (2 * sigma2),
     }
     stats = rows.reduce(statistics)
     yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −Σᵢ Xᵢⱼ Xᵢₗ / σ²
+        # ∂²ℓ/∂βⱼ ∂βₗ = −(1/σ²) ∑ᵢ xᵢⱼ xᵢₗ
         ("beta", "beta", "j,k"): -stats.gram / sigma2,
-        # ∂²ℓ/∂βⱼ ∂σ² = −Σᵢ Xᵢⱼ (yᵢ − Σₗ Xᵢₗ βₗ) / (σ²)²
+        # ∂²ℓ/∂βⱼ ∂σ² = −(1/σ⁴) ∑ᵢ xᵢⱼ (yᵢ − xᵢᵀβ)
         ("beta", "sigma2", "j,"): -sums.sum_X_residual / sigma2**2,
-        # ∂²ℓ/∂σ² ∂σ² = n / (2 (σ²)²) − Σᵢ (yᵢ − Σⱼ Xᵢⱼ βⱼ)² / (σ²)³
+        # ∂²ℓ/∂σ² ∂σ² = n / (2 σ⁴) − (1/σ⁶) ‖y − Xβ‖²
         ("sigma2", "sigma2"): rows.n / (2 * sigma2**2) - sums.sum_squares / sigma2**3,
     }
 
@@ -114,22 +114,22 @@ def prior_derivatives(rows: Rows, beta: Array, sigma2: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # Σⱼ is_slopeⱼ βⱼ²
+    # βᵀDβ
     total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # ℓ = −ridge Σⱼ is_slopeⱼ βⱼ² / (2 σ²)
+    # ℓ = −(ridge / (2 σ²)) βᵀDβ
     yield [-ridge * total_X_is_slope_beta_squared / (2 * sigma2)]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge is_slopeⱼ βⱼ / σ²
+        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ / σ²
         "beta": -ridge * X_is_slope * beta / sigma2,
-        # ∂ℓ/∂σ² = ridge Σⱼ is_slopeⱼ βⱼ² / (2 (σ²)²)
+        # ∂ℓ/∂σ² = (ridge / (2 σ⁴)) βᵀDβ
         "sigma2": ridge * total_X_is_slope_beta_squared / (2 * sigma2**2),
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge is_slopeⱼ / σ²
+        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ / σ²
         ("beta", "beta", "j,j"): -ridge * X_is_slope / sigma2,
-        # ∂²ℓ/∂βⱼ ∂σ² = ridge is_slopeⱼ βⱼ / (σ²)²
+        # ∂²ℓ/∂βⱼ ∂σ² = ridge Dⱼⱼ βⱼ / σ⁴
         ("beta", "sigma2", "j,"): ridge * X_is_slope * beta / sigma2**2,
-        # ∂²ℓ/∂σ² ∂σ² = −ridge Σⱼ is_slopeⱼ βⱼ² / (σ²)³
+        # ∂²ℓ/∂σ² ∂σ² = −(ridge/σ⁶) βᵀDβ
         ("sigma2", "sigma2"): -ridge * total_X_is_slope_beta_squared / sigma2**3,
     }
 
@@ -148,11 +148,11 @@ def estimate_sigma2(rows: Rows, beta: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # Σⱼ is_slopeⱼ βⱼ²
+    # βᵀDβ
     total_X_is_slope_beta_squared = beta**2 @ X_is_slope
     sums = rows.reduce(row_sums, beta)
     stats = rows.reduce(statistics)
-    # σ² = (Σᵢ (yᵢ − Σⱼ Xᵢⱼ βⱼ)² + ridge Σⱼ is_slopeⱼ βⱼ²) / n
+    # σ² = (‖y − Xβ‖² + ridge βᵀDβ) / n
     return (
         ridge * total_X_is_slope_beta_squared + rows.resolved(sums.sum_squares, stats.sum_y_squared)
     ) / rows.n
@@ -162,18 +162,18 @@ def log_density(block: Block, beta: Array, sigma2: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
-    # yᵢ − Σⱼ Xᵢⱼ βⱼ
+    # yᵢ − xᵢᵀβ
     residual = y - linear_predictor
-    # −(yᵢ − Σⱼ Xᵢⱼ βⱼ)² / (2 σ²) − log(2 π) / 2 − log(σ²) / 2
+    # −(yᵢ − xᵢᵀβ)² / (2 σ²) − (1/2) log(2 π) − (1/2) log(σ²)
     return -(residual**2 / (2 * sigma2)) - np.log(2 * np.pi) / 2 - np.log(sigma2) / 2
 
 
 def prediction(block: Block, beta: Array, sigma2: Array) -> Array:
     """The expected response for each row."""
     X = block.data["X"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     return X @ beta
 
 

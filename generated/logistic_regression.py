@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = yᵢ Σⱼ Xᵢⱼ βⱼ − softplus(Σⱼ Xᵢⱼ βⱼ)
-    log prior = −ridge Σⱼ is_slopeⱼ βⱼ² / 2
+    log f = yᵢ xᵢᵀβ − softplus(xᵢᵀβ)
+    log prior = −(ridge/2) βᵀDβ
 """
 
 from __future__ import annotations
@@ -54,23 +54,23 @@ def row_sums(block: Block, beta: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
     yield {
-        # Σᵢ yᵢ Σⱼ Xᵢⱼ βⱼ
+        # ∑ᵢ yᵢ xᵢᵀβ
         "sum_y_linear_predictor": block.dot(y, linear_predictor),
-        # Σᵢ softplus(Σⱼ Xᵢⱼ βⱼ)
+        # ∑ᵢ softplus(xᵢᵀβ)
         "sum_softplus_linear_predictor": block.sum(softplus(linear_predictor)),
     }
     probability = expit(linear_predictor)
-    # yᵢ − expit(Σⱼ Xᵢⱼ βⱼ)
+    # yᵢ − expit(xᵢᵀβ)
     residual = y - probability
     yield {
-        # Σᵢ Xᵢⱼ (yᵢ − expit(Σₗ Xᵢₗ βₗ))
+        # ∑ᵢ (yᵢ − expit(xᵢᵀβ)) xᵢ
         "sum_X_residual": block.cross(X, residual),
     }
     yield {
-        # Σᵢ Xᵢⱼ Xᵢₗ expit(−Σₘ Xᵢₘ βₘ) expit(Σₘ Xᵢₘ βₘ)
+        # ∑ᵢ expit(−xᵢᵀβ) expit(xᵢᵀβ) xᵢxᵢᵀ
         "weighted_gram": block.cross(X, X, probability * expit(-linear_predictor)),
     }
 
@@ -78,14 +78,14 @@ def row_sums(block: Block, beta: Array) -> Sums:
 def derivatives(rows: Rows, beta: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, beta)
-    # ℓ = Σᵢ yᵢ Σⱼ Xᵢⱼ βⱼ − Σᵢ softplus(Σⱼ Xᵢⱼ βⱼ)
+    # ℓ = ∑ᵢ yᵢ xᵢᵀβ − ∑ᵢ softplus(xᵢᵀβ)
     yield [sums.sum_y_linear_predictor, -sums.sum_softplus_linear_predictor]
     yield {
-        # ∂ℓ/∂βⱼ = Σᵢ Xᵢⱼ (yᵢ − expit(Σₗ Xᵢₗ βₗ))
+        # ∂ℓ/∂βⱼ = ∑ᵢ xᵢⱼ (yᵢ − expit(xᵢᵀβ))
         "beta": sums.sum_X_residual,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −Σᵢ Xᵢⱼ Xᵢₗ expit(−Σₘ Xᵢₘ βₘ) expit(Σₘ Xᵢₘ βₘ)
+        # ∂²ℓ/∂βⱼ ∂βₗ = −∑ᵢ xᵢⱼ xᵢₗ expit(−xᵢᵀβ) expit(xᵢᵀβ)
         ("beta", "beta", "j,k"): -sums.weighted_gram,
     }
 
@@ -94,16 +94,16 @@ def prior_derivatives(rows: Rows, beta: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # Σⱼ is_slopeⱼ βⱼ²
+    # βᵀDβ
     total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # ℓ = −ridge Σⱼ is_slopeⱼ βⱼ² / 2
+    # ℓ = −(ridge/2) βᵀDβ
     yield [-ridge * total_X_is_slope_beta_squared / 2]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge is_slopeⱼ βⱼ
+        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ
         "beta": -ridge * X_is_slope * beta,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge is_slopeⱼ
+        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ
         ("beta", "beta", "j,j"): -ridge * X_is_slope,
     }
 
@@ -112,16 +112,16 @@ def log_density(block: Block, beta: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
-    # yᵢ Σⱼ Xᵢⱼ βⱼ − softplus(Σⱼ Xᵢⱼ βⱼ)
+    # yᵢ xᵢᵀβ − softplus(xᵢᵀβ)
     return y * linear_predictor - softplus(linear_predictor)
 
 
 def prediction(block: Block, beta: Array) -> Array:
     """The log-odds of the second class for each row."""
     X = block.data["X"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     return X @ beta
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −(log(xᵢ) − μ)² / (2 σ²) − log(2 π) / 2 − log(xᵢ) − log(σ²) / 2
+    log f = −(log xᵢ − μ)² / (2 σ²) − (1/2) log(2 π) − log xᵢ − (1/2) log(σ²)
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # Σᵢ log(xᵢ)
+        # ∑ᵢ log xᵢ
         "sum_log_x": block.sum(np.log(x)),
     }
 
@@ -61,14 +61,14 @@ def row_sums(block: Block, mu: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     x = block.data["x"]
     log_x = block.once("log_x", lambda: np.log(x))
-    # log(xᵢ) − μ
+    # log xᵢ − μ
     residual = log_x - mu
     yield {
-        # Σᵢ (log(xᵢ) − μ)²
+        # ∑ᵢ (log xᵢ − μ)²
         "sum_squares": block.dot(residual, residual),
     }
     yield {
-        # Σᵢ (log(xᵢ) − μ)
+        # ∑ᵢ (log xᵢ − μ)
         "sum_residual": block.sum(residual),
     }
     yield {}
@@ -78,7 +78,7 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
     sums = rows.reduce(row_sums, mu)
-    # ℓ = −Σᵢ log(xᵢ) − Σᵢ (log(xᵢ) − μ)² / (2 σ²) − n log(2 π) / 2 − n log(σ²) / 2
+    # ℓ = −(n/2) log(2 π) − (n/2) log(σ²) − ∑ᵢ log xᵢ − (1 / (2 σ²)) ∑ᵢ (log xᵢ − μ)²
     yield [
         -stats.sum_log_x,
         -sums.sum_squares / (2 * sigma2),
@@ -86,17 +86,17 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
         -rows.n * np.log(sigma2) / 2,
     ]
     yield {
-        # ∂ℓ/∂μ = Σᵢ (log(xᵢ) − μ) / σ²
+        # ∂ℓ/∂μ = (1/σ²) ∑ᵢ (log xᵢ − μ)
         "mu": sums.sum_residual / sigma2,
-        # ∂ℓ/∂σ² = Σᵢ (log(xᵢ) − μ)² / (2 (σ²)²) − n / (2 σ²)
+        # ∂ℓ/∂σ² = (1 / (2 σ⁴)) ∑ᵢ (log xᵢ − μ)² − n / (2 σ²)
         "sigma2": sums.sum_squares / (2 * sigma2**2) - rows.n / (2 * sigma2),
     }
     yield {
-        # ∂²ℓ/∂μ ∂μ = −n / σ²
+        # ∂²ℓ/∂μ ∂μ = −n/σ²
         ("mu", "mu"): -rows.n / sigma2,
-        # ∂²ℓ/∂μ ∂σ² = −Σᵢ (log(xᵢ) − μ) / (σ²)²
+        # ∂²ℓ/∂μ ∂σ² = −(1/σ⁴) ∑ᵢ (log xᵢ − μ)
         ("mu", "sigma2"): -sums.sum_residual / sigma2**2,
-        # ∂²ℓ/∂σ² ∂σ² = n / (2 (σ²)²) − Σᵢ (log(xᵢ) − μ)² / (σ²)³
+        # ∂²ℓ/∂σ² ∂σ² = n / (2 σ⁴) − (1/σ⁶) ∑ᵢ (log xᵢ − μ)²
         ("sigma2", "sigma2"): rows.n / (2 * sigma2**2) - sums.sum_squares / sigma2**3,
     }
 
@@ -104,14 +104,14 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
 def estimate_mu(rows: Rows) -> Array:
     """The score is linear in the parameter, so one division solves it."""
     stats = rows.reduce(statistics)
-    # μ = Σᵢ log(xᵢ) / n
+    # μ = (1/n) ∑ᵢ log xᵢ
     return stats.sum_log_x / rows.n
 
 
 def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     sums = rows.reduce(row_sums, mu)
-    # σ² = Σᵢ (log(xᵢ) − μ)² / n
+    # σ² = (1/n) ∑ᵢ (log xᵢ − μ)²
     return rows.resolved(sums.sum_squares, rows.n * mu**2) / rows.n
 
 
@@ -119,9 +119,9 @@ def log_density(block: Block, mu: Array, sigma2: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
     log_x = np.log(x)
-    # log(xᵢ) − μ
+    # log xᵢ − μ
     residual = log_x - mu
-    # −(log(xᵢ) − μ)² / (2 σ²) − log(2 π) / 2 − log(xᵢ) − log(σ²) / 2
+    # −(log xᵢ − μ)² / (2 σ²) − (1/2) log(2 π) − log xᵢ − (1/2) log(σ²)
     return -log_x - residual**2 / (2 * sigma2) - np.log(2 * np.pi) / 2 - np.log(sigma2) / 2
 
 

@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = Σⱼ Xᵢⱼ log(p[yᵢ, j]) + log Γ(1 + Σⱼ Xᵢⱼ) + log(prior[yᵢ]) − Σⱼ log Γ(1 + Xᵢⱼ)
-    log prior = smoothing Σₖ Σⱼ log(pₖⱼ)
+    log f = log prior[yᵢ] + ∑ⱼ xᵢⱼ log p[yᵢ, j] + log Γ(∑ⱼ xᵢⱼ + 1) − ∑ⱼ log Γ(xᵢⱼ + 1)
+    log prior = smoothing ∑ₖ ∑ⱼ log pₖⱼ
 """
 
 from __future__ import annotations
@@ -59,16 +59,16 @@ def statistics(block: Block) -> Sums:
     X = block.data["X"]
     y = block.data["y"]
     K = block.sizes["K"]
-    # Σⱼ Xᵢⱼ
+    # ∑ⱼ xᵢⱼ
     total_X = X.sum(axis=-1)
     yield {
-        # Σᵢ log Γ(1 + Σⱼ Xᵢⱼ)
+        # ∑ᵢ log Γ(∑ⱼ xᵢⱼ + 1)
         "sum_loggamma_one_plus_total_X": block.sum(loggamma(1 + total_X)),
-        # Σᵢ Xᵢⱼ [k = yᵢ]
+        # ∑[i: yᵢ = k] xᵢ
         "class_sum_X": block.by_class(y, K).sum(X),
         # nₖ
         "class_counts": block.by_class(y, K).count(),
-        # Σᵢ log Γ(1 + Xᵢⱼ)
+        # ∑ᵢ log Γ(xᵢⱼ + 1)
         "sum_loggamma_one_plus_X": block.sum(loggamma(1 + X)),
     }
 
@@ -76,16 +76,16 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
-    # Σₖ Σᵢ Xᵢⱼ [yᵢ = k] log(pₖⱼ)
+    # ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ
     class_sum_X_log_p = contract("jk,jk->j", stats.class_sum_X.T, floored_log(p.T))
-    # Σⱼ Σₖ Σᵢ Xᵢⱼ [yᵢ = k] log(pₖⱼ)
+    # ∑ⱼ ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ
     total_class_sum_X_log_p = class_sum_X_log_p.sum()
-    # Σₖ nₖ log(priorₖ)
+    # ∑ₖ nₖ log priorₖ
     total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
-    # Σⱼ Σᵢ log Γ(1 + Xᵢⱼ)
+    # ∑ⱼ ∑ᵢ log Γ(xᵢⱼ + 1)
     total_sum_loggamma_one_plus_X = stats.sum_loggamma_one_plus_X.sum()
-    # ℓ = Σᵢ log Γ(1 + Σⱼ Xᵢⱼ) + Σⱼ Σₖ Σᵢ Xᵢⱼ [yᵢ = k] log(pₖⱼ) + Σₖ nₖ log(priorₖ) − Σⱼ Σᵢ log Γ(1
-    #   + Xᵢⱼ)
+    # ℓ = ∑ᵢ log Γ(∑ⱼ xᵢⱼ + 1) + ∑ⱼ ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ + ∑ₖ nₖ log priorₖ − ∑ⱼ ∑ᵢ log
+    #   Γ(xᵢⱼ + 1)
     yield [
         stats.sum_loggamma_one_plus_total_X,
         total_class_sum_X_log_p,
@@ -93,15 +93,15 @@ def derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
         -total_sum_loggamma_one_plus_X,
     ]
     yield {
-        # ∂ℓ/∂priorₖ = nₖ / priorₖ
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
         "prior": stats.class_counts / prior,
-        # ∂ℓ/∂pₖⱼ = Σᵢ Xᵢⱼ [yᵢ = k] / pₖⱼ
+        # ∂ℓ/∂pₖⱼ = (1/pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ
         "p": stats.class_sum_X / p,
     }
     yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ / priorₖ²
+        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
         ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂pₖⱼ ∂pₖⱼ = −Σᵢ Xᵢⱼ [yᵢ = k] / pₖⱼ²
+        # ∂²ℓ/∂pₖⱼ ∂pₖⱼ = −(1/pₖⱼ²) ∑[i: yᵢ = k] xᵢⱼ
         ("p", "p", "jk,jk"): -stats.class_sum_X / p**2,
     }
 
@@ -109,20 +109,20 @@ def derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
 def prior_derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     smoothing = rows.constants["smoothing"]
-    # Σⱼ log(pₖⱼ)
+    # ∑ⱼ log pₖⱼ
     log_p = floored_log(p).sum(axis=-1)
-    # Σₖ Σⱼ log(pₖⱼ)
+    # ∑ₖ ∑ⱼ log pₖⱼ
     total_log_p = log_p.sum()
-    # ℓ = smoothing Σₖ Σⱼ log(pₖⱼ)
+    # ℓ = smoothing ∑ₖ ∑ⱼ log pₖⱼ
     yield [smoothing * total_log_p]
     yield {
         # ∂ℓ/∂priorₖ = 0
         "prior": 0,
-        # ∂ℓ/∂pₖⱼ = smoothing / pₖⱼ
+        # ∂ℓ/∂pₖⱼ = smoothing/pₖⱼ
         "p": smoothing / p,
     }
     yield {
-        # ∂²ℓ/∂pₖⱼ ∂pₖⱼ = −smoothing / pₖⱼ²
+        # ∂²ℓ/∂pₖⱼ ∂pₖⱼ = −smoothing/pₖⱼ²
         ("p", "p", "jk,jk"): -smoothing / p**2,
     }
 
@@ -134,7 +134,7 @@ def estimate_prior(rows: Rows) -> Array:
     logarithm.
     """
     stats = rows.reduce(statistics)
-    # priorₖ = nₖ / n
+    # priorₖ = nₖ/n
     return stats.class_counts / rows.n
 
 
@@ -147,9 +147,9 @@ def estimate_p(rows: Rows) -> Array:
     smoothing = rows.constants["smoothing"]
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
-    # Σⱼ Σᵢ Xᵢⱼ [k = yᵢ]
+    # ∑ⱼ ∑[i: yᵢ = k] xᵢⱼ
     product = stats.class_sum_X.sum(axis=-1)
-    # pₖⱼ = (smoothing + Σᵢ Xᵢⱼ [yᵢ = k]) / (Σₗ Σᵢ Xᵢₗ [yᵢ = k] + smoothing d)
+    # pₖⱼ = (∑[i: yᵢ = k] xᵢⱼ + smoothing) / (∑ₗ ∑[i: yᵢ = k] xᵢₗ + smoothing d)
     return (smoothing + stats.class_sum_X) / (product[:, None] + smoothing * d)
 
 
@@ -157,22 +157,22 @@ def log_density(block: Block, prior: Array, p: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ log Γ(1 + Xᵢⱼ)
+    # ∑ⱼ log Γ(xᵢⱼ + 1)
     total_loggamma_one_plus_X = loggamma(1 + X).sum(axis=-1)
-    # Σⱼ Xᵢⱼ log(p[yᵢ, j])
+    # ∑ⱼ xᵢⱼ log p[yᵢ, j]
     total_X_log_p = contract("ij,ij->i", X, floored_log(p.take(y, axis=0)))
-    # Σⱼ Xᵢⱼ
+    # ∑ⱼ xᵢⱼ
     total_X = X.sum(axis=-1)
-    # Σⱼ Xᵢⱼ log(p[yᵢ, j]) + log Γ(1 + Σⱼ Xᵢⱼ) + log(prior[yᵢ]) − Σⱼ log Γ(1 + Xᵢⱼ)
+    # log prior[yᵢ] + ∑ⱼ xᵢⱼ log p[yᵢ, j] + log Γ(∑ⱼ xᵢⱼ + 1) − ∑ⱼ log Γ(xᵢⱼ + 1)
     return total_X_log_p + loggamma(1 + total_X) + floored_log(prior[y]) - total_loggamma_one_plus_X
 
 
 def prediction(block: Block, prior: Array, p: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
-    # Σⱼ Xᵢⱼ log(pₖⱼ)
+    # ∑ⱼ xᵢⱼ log pₖⱼ
     X_log_p = X @ floored_log(p.T)
-    # Σⱼ Xᵢⱼ log(pₖⱼ) + log(priorₖ)
+    # log priorₖ + ∑ⱼ xᵢⱼ log pₖⱼ
     return X_log_p + floored_log(prior)
 
 

@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = log Σₖ exp(log(weightₖ) − log det(Σₖⱼₗ) / 2 − Σⱼ (Xᵢⱼ − μₖⱼ) Σₗ (Σₖⱼₗ)⁻¹ (Xᵢₗ −
-        μₖₗ) / 2 − d (log(2) + log(π)) / 2)
+    log f = log ∑ₖ exp(log weightₖ − (1/2) log det Σ[k] − d (log 2 + log π) / 2 − (1/2) (xᵢ
+        − μₖ)ᵀΣ[k]⁻¹(xᵢ − μₖ))
 """
 
 from __future__ import annotations
@@ -65,19 +65,19 @@ def row_sums(
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     d = block.sizes["d"]
-    # Xᵢⱼ − μₖⱼ
+    # xᵢ − μₖ
     residual = X[:, None, :] - mu
-    # Σₗ (Σₖⱼₗ)⁻¹ (Xᵢₗ − μₖₗ)
+    # Σ[k]⁻¹(xᵢ − μₖ)
     scaled_residual = contract("ijk,jlk->ijl", residual, Sigma_inverse)
-    # Σⱼ (Xᵢⱼ − μₖⱼ) Σₗ (Σₖⱼₗ)⁻¹ (Xᵢₗ − μₖₗ)
+    # (xᵢ − μₖ)ᵀΣ[k]⁻¹(xᵢ − μₖ)
     distance = contract("ijk,ijk->ij", residual, scaled_residual)
     log_joint = (
         floored_log(weight) - log_det_Sigma / 2 - distance / 2 - d * (np.log(2) + np.log(np.pi)) / 2
     )
-    # log Σₖ exp(log_jointᵢₖ)
+    # log ∑ₖ exp(log_jointᵢₖ)
     log_total = logsumexp(log_joint)
     yield {
-        # Σᵢ log_totalᵢ
+        # ∑ᵢ log_totalᵢ
         "sum_log_total": block.sum(log_total),
     }
     # exp(log_jointᵢₖ − log_totalᵢ)
@@ -86,11 +86,11 @@ def row_sums(
         Sigma_inverse - scaled_residual[:, :, :, None] * scaled_residual[:, :, None, :]
     )
     yield {
-        # Σᵢ shareᵢₖ
+        # ∑ᵢ shareᵢₖ
         "sum_share": block.sum(share),
-        # Σᵢ Σₗ (Σₖⱼₗ)⁻¹ (Xᵢₗ − μₖₗ) shareᵢₖ
+        # ∑ᵢ shareᵢₖ Σ[k]⁻¹(xᵢ − μₖ)
         "sum_scaled_residual_share": block.contract("j,jk->jk", share, scaled_residual),
-        # Σᵢ shareᵢₖ d_score_Sigma_factor_d_Sigmaᵢₖⱼₗ
+        # ∑ᵢ shareᵢₖ d_score_Sigma_factor_d_Sigmaᵢₖ
         "score_Sigma_sum": block.contract("j,jkl->jkl", share, d_score_Sigma_factor_d_Sigma),
     }
     d_share_d_mu = (
@@ -117,106 +117,107 @@ def row_sums(
         - Sigma_inverse[:, :, :, None, None] * Sigma_inverse[:, None, None, :, :]
     )
     yield {
-        # Σᵢ shareᵢₖ exp(log_jointᵢₕ − log_totalᵢ)
+        # ∑ᵢ shareᵢₖ exp(log_jointᵢₕ − log_totalᵢ)
         "sum_hessian_weight_term": block.cross(share, share),
-        # Σᵢ exp(log_jointᵢₖ − log_totalᵢ)
+        # ∑ᵢ exp(log_jointᵢₖ − log_totalᵢ)
         "hessian_weight_sum": block.sum(share),
-        # Σᵢ d_share_d_muᵢₖₕⱼ
+        # ∑ᵢ d_share_d_muᵢₖₕ
         "sum_d_share_d_mu": block.sum(d_share_d_mu),
-        # Σᵢ d_d_muᵢₖⱼ
+        # ∑ᵢ d_d_muᵢₖ
         "sum_d_d_mu": block.sum(d_d_mu),
-        # Σᵢ hessian_weight_Sigma_termᵢₖₕⱼₗ
+        # ∑ᵢ hessian_weight_Sigma_termᵢₖₕ
         "sum_hessian_weight_Sigma_term": block.sum(hessian_weight_Sigma_term),
-        # Σᵢ hessian_weight_Sigma_term_2ᵢₖⱼₗ
+        # ∑ᵢ hessian_weight_Sigma_term_2ᵢₖ
         "hessian_weight_Sigma_sum": block.sum(hessian_weight_Sigma_term_2),
-        # Σᵢ Σₘ (Σₖⱼₘ)⁻¹ (Xᵢₘ − μₖₘ) d_share_d_muᵢₕₖₗ
+        # ∑ᵢ Σ[k]⁻¹ (xᵢ − μₖ) d_share_d_muᵢₕₖᵀ
         "hessian_mu_sum": block.contract(
             "jk,jlm->jlkm",
             scaled_residual,
             d_share_d_mu.transpose(0, 2, 1, 3),
         ),
-        # Σᵢ Σₘ (Σₖⱼₘ)⁻¹ (Xᵢₘ − μₖₘ) d_d_muᵢₖₗ
+        # ∑ᵢ Σ[k]⁻¹ (xᵢ − μₖ) d_d_muᵢₖᵀ
         "sum_scaled_residual_d_d_mu": block.contract("jk,jl->jkl", scaled_residual, d_d_mu),
-        # Σᵢ Σᵣ (Σₖⱼᵣ)⁻¹ (Xᵢᵣ − μₖᵣ) hessian_weight_Sigma_termᵢₕₖₗₘ
+        # ∑ᵢ hessian_weight_Sigma_termᵢₕₖₗₘ [Σ[k]⁻¹(xᵢ − μₖ)]ⱼ
         "hessian_mu_Sigma_sum": block.contract(
             "jk,jlmp->jlkmp",
             scaled_residual,
             hessian_weight_Sigma_term.transpose(0, 2, 1, 3, 4),
         ),
-        # Σᵢ Σᵣ (Σₖⱼᵣ)⁻¹ (Xᵢᵣ − μₖᵣ) hessian_weight_Sigma_term_2ᵢₖₗₘ
+        # ∑ᵢ hessian_weight_Sigma_term_2ᵢₖₗₘ [Σ[k]⁻¹(xᵢ − μₖ)]ⱼ
         "hessian_mu_Sigma_sum_2": block.contract(
             "jk,jlm->jklm",
             scaled_residual,
             hessian_weight_Sigma_term_2,
         ),
-        # Σᵢ d_score_Sigma_factor_d_Sigmaᵢₖⱼₗ hessian_weight_Sigma_termᵢₕₖₘᵣ
+        # ∑ᵢ d_score_Sigma_factor_d_Sigmaᵢₖⱼₗ hessian_weight_Sigma_termᵢₕₖₘᵣ
         "hessian_Sigma_sum": block.contract(
             "jkl,jmpq->jmklpq",
             d_score_Sigma_factor_d_Sigma,
             hessian_weight_Sigma_term.transpose(0, 2, 1, 3, 4),
         ),
-        # Σᵢ d_score_Sigma_factor_d_Sigmaᵢₖⱼₗ hessian_weight_Sigma_term_2ᵢₖₘᵣ
+        # ∑ᵢ d_score_Sigma_factor_d_Sigmaᵢₖⱼₗ hessian_weight_Sigma_term_2ᵢₖₘᵣ
         "hessian_Sigma_sum_2": block.contract(
             "jkl,jmp->jklmp",
             d_score_Sigma_factor_d_Sigma,
             hessian_weight_Sigma_term_2,
         ),
-        # Σᵢ shareᵢₖ d_d_Sigmaᵢₖⱼₗₘᵣ
+        # ∑ᵢ shareᵢₖ d_d_Sigmaᵢₖⱼₗₘᵣ
         "sum_share_d_d_Sigma": block.contract("j,jklmp->jklmp", share, d_d_Sigma),
     }
 
 
 def derivatives(rows: Rows, weight: Array, mu: Array, Sigma: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    # log det(Σₖⱼₗ)
+    # log det Σ[k]
     log_det_Sigma = log_determinant(Sigma)
-    # (Σₖⱼₗ)⁻¹
+    # Σ[k]⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
     sums = rows.reduce(row_sums, weight, mu, log_det_Sigma, Sigma_inverse)
     # ℓ = sum_log_total
     yield [sums.sum_log_total]
     yield {
-        # ∂ℓ/∂weightₖ = sum_shareₖ / weightₖ
+        # ∂ℓ/∂weightₖ = sum_shareₖ/weightₖ
         "weight": sums.sum_share / weight,
         # ∂ℓ/∂μₖⱼ = sum_scaled_residual_shareₖⱼ
         "mu": sums.sum_scaled_residual_share,
-        # ∂ℓ/∂Σₖⱼₗ = −score_Sigma_sumₖⱼₗ / 2
+        # ∂ℓ/∂Σ[k, j, l] = −score_Sigma_sumₖⱼₗ/2
         "Sigma": -sums.score_Sigma_sum / 2,
     }
     yield {
         # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_hessian_weight_termₕₖ / (weightₖ weightₕ)
         ("weight", "weight", "j,k"): -sums.sum_hessian_weight_term.T / (weight[:, None] * weight),
-        # ∂²ℓ/∂weightₖ ∂weightₖ = hessian_weight_sumₖ / weightₖ² − sum_shareₖ / weightₖ²
+        # ∂²ℓ/∂weightₖ ∂weightₖ = hessian_weight_sumₖ/weightₖ² − sum_shareₖ/weightₖ²
         ("weight", "weight", "j,j"): (
             sums.hessian_weight_sum / weight**2 - sums.sum_share / weight**2
         ),
-        # ∂²ℓ/∂weightₖ ∂μₕⱼ = −sum_d_share_d_muₕₖⱼ / weightₖ
+        # ∂²ℓ/∂weightₖ ∂μₕⱼ = −sum_d_share_d_muₕₖⱼ/weightₖ
         ("weight", "mu", "j,kl"): -sums.sum_d_share_d_mu.transpose(1, 0, 2) / weight[:, None, None],
-        # ∂²ℓ/∂weightₖ ∂μₖⱼ = sum_d_d_muₖⱼ / weightₖ
+        # ∂²ℓ/∂weightₖ ∂μₖⱼ = sum_d_d_muₖⱼ/weightₖ
         ("weight", "mu", "j,jk"): sums.sum_d_d_mu / weight[:, None],
-        # ∂²ℓ/∂weightₖ ∂Σₕⱼₗ = sum_hessian_weight_Sigma_termₕₖⱼₗ / (2 weightₖ)
+        # ∂²ℓ/∂weightₖ ∂Σ[h, j, l] = sum_hessian_weight_Sigma_termₕₖⱼₗ / (2 weightₖ)
         ("weight", "Sigma", "j,klm"): (
             sums.sum_hessian_weight_Sigma_term.transpose(1, 0, 2, 3)
             / (2 * weight[:, None, None, None])
         ),
-        # ∂²ℓ/∂weightₖ ∂Σₖⱼₗ = −hessian_weight_Sigma_sumₖⱼₗ / (2 weightₖ)
+        # ∂²ℓ/∂weightₖ ∂Σ[k, j, l] = −hessian_weight_Sigma_sumₖⱼₗ / (2 weightₖ)
         ("weight", "Sigma", "j,jkl"): -sums.hessian_weight_Sigma_sum / (2 * weight[:, None, None]),
         # ∂²ℓ/∂μₖⱼ ∂μₕₗ = −hessian_mu_sumₖₕⱼₗ
         ("mu", "mu", "jk,lm"): -sums.hessian_mu_sum.transpose(0, 2, 1, 3),
-        # ∂²ℓ/∂μₖⱼ ∂μₖₗ = sum_scaled_residual_d_d_muₖⱼₗ − (Σₖⱼₗ)⁻¹ sum_shareₖ
+        # ∂²ℓ/∂μₖⱼ ∂μₖₗ = sum_scaled_residual_d_d_muₖⱼₗ − [Σ[k]⁻¹]ⱼₗ sum_shareₖ
         ("mu", "mu", "jk,jl"): (
             sums.sum_scaled_residual_d_d_mu - Sigma_inverse * sums.sum_share[:, None, None]
         ),
-        # ∂²ℓ/∂μₖⱼ ∂Σₕₗₘ = hessian_mu_Sigma_sumₖₕⱼₗₘ / 2
+        # ∂²ℓ/∂μₖⱼ ∂Σ[h, l, m] = hessian_mu_Sigma_sumₖₕⱼₗₘ/2
         ("mu", "Sigma", "jk,lmp"): sums.hessian_mu_Sigma_sum.transpose(0, 2, 1, 3, 4) / 2,
-        # ∂²ℓ/∂μₖⱼ ∂Σₖₗₘ = −hessian_mu_Sigma_sum_2ₖⱼₗₘ / 2 − (Σₖⱼₗ)⁻¹ sum_scaled_residual_shareₖₘ
+        # ∂²ℓ/∂μₖⱼ ∂Σ[k, l, m] = −hessian_mu_Sigma_sum_2ₖⱼₗₘ/2 − [Σ[k]⁻¹]ⱼₗ
+        #   sum_scaled_residual_shareₖₘ
         ("mu", "Sigma", "jk,jlm"): (
             -(sums.hessian_mu_Sigma_sum_2 / 2)
             - Sigma_inverse[:, :, :, None] * sums.sum_scaled_residual_share[:, None, None, :]
         ),
-        # ∂²ℓ/∂Σₖⱼₗ ∂Σₕₘᵣ = −hessian_Sigma_sumₖₕⱼₗₘᵣ / 4
+        # ∂²ℓ/∂Σ[k, j, l] ∂Σ[h, m, r] = −hessian_Sigma_sumₖₕⱼₗₘᵣ/4
         ("Sigma", "Sigma", "jkl,mpq"): -sums.hessian_Sigma_sum.transpose(0, 2, 3, 1, 4, 5) / 4,
-        # ∂²ℓ/∂Σₖⱼₗ ∂Σₖₘᵣ = hessian_Sigma_sum_2ₖⱼₗₘᵣ / 4 − sum_share_d_d_Sigmaₖₘⱼₗᵣ / 2
+        # ∂²ℓ/∂Σ[k, j, l] ∂Σ[k, m, r] = (hessian_Sigma_sum_2ₖⱼₗₘᵣ − 2 sum_share_d_d_Sigmaₖₘⱼₗᵣ) / 4
         ("Sigma", "Sigma", "jkl,jmp"): (
             sums.hessian_Sigma_sum_2 / 4 - sums.sum_share_d_d_Sigma.transpose(0, 2, 3, 1, 4) / 2
         ),
@@ -227,20 +228,20 @@ def log_density(block: Block, weight: Array, mu: Array, Sigma: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     d = block.sizes["d"]
-    # log det(Σₖⱼₗ)
+    # log det Σ[k]
     log_det_Sigma = log_determinant(Sigma)
-    # Xᵢⱼ − μₖⱼ
+    # xᵢ − μₖ
     residual = X[:, None, :] - mu
-    # (Σₖⱼₗ)⁻¹
+    # Σ[k]⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
-    # Σₗ (Σₖⱼₗ)⁻¹ (Xᵢₗ − μₖₗ)
+    # Σ[k]⁻¹(xᵢ − μₖ)
     scaled_residual = contract("ijk,jlk->ijl", residual, Sigma_inverse)
-    # Σⱼ (Xᵢⱼ − μₖⱼ) Σₗ (Σₖⱼₗ)⁻¹ (Xᵢₗ − μₖₗ)
+    # (xᵢ − μₖ)ᵀΣ[k]⁻¹(xᵢ − μₖ)
     distance = contract("ijk,ijk->ij", residual, scaled_residual)
     log_joint = (
         floored_log(weight) - log_det_Sigma / 2 - distance / 2 - d * (np.log(2) + np.log(np.pi)) / 2
     )
-    # log Σₖ exp(log_jointᵢₖ)
+    # log ∑ₖ exp(log_jointᵢₖ)
     return logsumexp(log_joint)
 
 
@@ -248,20 +249,20 @@ def responsibilities(block: Block, weight: Array, mu: Array, Sigma: Array) -> Ar
     """The E step: each component's share of each row."""
     X = block.data["X"]
     d = block.sizes["d"]
-    # log det(Σₖⱼₗ)
+    # log det Σ[k]
     log_det_Sigma = log_determinant(Sigma)
-    # Xᵢⱼ − μₖⱼ
+    # xᵢ − μₖ
     residual = X[:, None, :] - mu
-    # (Σₖⱼₗ)⁻¹
+    # Σ[k]⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
-    # Σₗ (Σₖⱼₗ)⁻¹ (Xᵢₗ − μₖₗ)
+    # Σ[k]⁻¹(xᵢ − μₖ)
     scaled_residual = contract("ijk,jlk->ijl", residual, Sigma_inverse)
-    # Σⱼ (Xᵢⱼ − μₖⱼ) Σₗ (Σₖⱼₗ)⁻¹ (Xᵢₗ − μₖₗ)
+    # (xᵢ − μₖ)ᵀΣ[k]⁻¹(xᵢ − μₖ)
     distance = contract("ijk,ijk->ij", residual, scaled_residual)
     log_joint = (
         floored_log(weight) - log_det_Sigma / 2 - distance / 2 - d * (np.log(2) + np.log(np.pi)) / 2
     )
-    # log Σₖ exp(log_jointᵢₖ)
+    # log ∑ₖ exp(log_jointᵢₖ)
     log_total = logsumexp(log_joint)
     # exp(log_jointᵢₖ − log_totalᵢ)
     return np.exp(log_joint - log_total[:, None])
@@ -271,7 +272,7 @@ def update_weight_sums(block: Block) -> Sums:
     """The sums over a block of rows that `update_weight` needs."""
     responsibility = block.data["responsibility"]
     yield {
-        # Σᵢ responsibilityᵢₖ
+        # ∑ᵢ responsibilityᵢₖ
         "sum_responsibility": block.sum(responsibility),
     }
 
@@ -283,9 +284,9 @@ def update_weight(rows: Rows) -> Array:
     logarithm.
     """
     sums = rows.reduce(update_weight_sums)
-    # Σₖ Σᵢ responsibilityᵢₖ
+    # ∑ₖ ∑ᵢ responsibilityᵢₖ
     total_sum_responsibility = sums.sum_responsibility.sum()
-    # weightₖ = Σᵢ responsibilityᵢₖ / (Σₕ Σᵢ responsibilityᵢₕ)
+    # weightₖ = (∑ᵢ responsibilityᵢₖ) / (∑ₕ ∑ᵢ responsibilityᵢₕ)
     return sums.sum_responsibility / total_sum_responsibility
 
 
@@ -294,9 +295,9 @@ def update_mu_sums(block: Block) -> Sums:
     responsibility = block.data["responsibility"]
     X = block.data["X"]
     yield {
-        # Σᵢ responsibilityᵢₖ
+        # ∑ᵢ responsibilityᵢₖ
         "sum_responsibility": block.sum(responsibility),
-        # Σᵢ Xᵢⱼ responsibilityᵢₖ
+        # ∑ᵢ responsibilityᵢₖ xᵢ
         "sum_X_responsibility": block.cross(responsibility, X),
     }
 
@@ -307,7 +308,7 @@ def update_mu(rows: Rows) -> Array:
     What remains is linear in the parameter.
     """
     sums = rows.reduce(update_mu_sums)
-    # μₖⱼ = Σᵢ Xᵢⱼ responsibilityᵢₖ / (Σᵢ responsibilityᵢₖ)
+    # μₖⱼ = (∑ᵢ xᵢⱼ responsibilityᵢₖ) / (∑ᵢ responsibilityᵢₖ)
     return sums.sum_X_responsibility / sums.sum_responsibility[:, None]
 
 
@@ -315,13 +316,13 @@ def update_Sigma_sums(block: Block, mu: Array) -> Sums:
     """The sums over a block of rows that `update_Sigma` needs."""
     responsibility = block.data["responsibility"]
     X = block.data["X"]
-    # Xᵢⱼ − μₖⱼ
+    # xᵢ − μₖ
     residual = X[:, None, :] - mu
     d_Sigma_term_d_inverse = residual[:, :, :, None] * residual[:, :, None, :]
     yield {
-        # Σᵢ responsibilityᵢₖ
+        # ∑ᵢ responsibilityᵢₖ
         "sum_responsibility": block.sum(responsibility),
-        # Σᵢ responsibilityᵢₖ (Xᵢⱼ − μₖⱼ) (Xᵢₗ − μₖₗ)
+        # ∑ᵢ responsibilityᵢₖ (xᵢ − μₖ)(xᵢ − μₖ)ᵀ
         "Sigma_sum": block.contract("j,jkl->jkl", responsibility, d_Sigma_term_d_inverse),
     }
 
@@ -329,7 +330,7 @@ def update_Sigma_sums(block: Block, mu: Array) -> Sums:
 def update_Sigma(rows: Rows, mu: Array) -> Array:
     """Multiplying the score by the matrix on both sides leaves an equation linear in it."""
     sums = rows.reduce(update_Sigma_sums, mu)
-    # Σₖⱼₗ = Sigma_sumₖⱼₗ / (Σᵢ responsibilityᵢₖ)
+    # Σ[k, j, l] = Sigma_sumₖⱼₗ / (∑ᵢ responsibilityᵢₖ)
     return sums.Sigma_sum / sums.sum_responsibility[:, None, None]
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −log det(Σⱼₗ) / 2 − Σⱼ (Xᵢⱼ − μⱼ) Σₗ (Σⱼₗ)⁻¹ (Xᵢₗ − μₗ) / 2 − d log(2 π) / 2
+    log f = −(1/2) log det Σ − (d/2) log(2 π) − (1/2) (xᵢ − μ)ᵀΣ⁻¹(xᵢ − μ)
 """
 
 from __future__ import annotations
@@ -54,7 +54,7 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     X = block.data["X"]
     yield {
-        # Σᵢ Xᵢⱼ
+        # ∑ᵢ xᵢ
         "sum_X": block.sum(X),
     }
 
@@ -62,14 +62,14 @@ def statistics(block: Block) -> Sums:
 def row_sums(block: Block, mu: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
-    # Xᵢⱼ − μⱼ
+    # xᵢ − μ
     residual = X - mu
     yield {
-        # Σᵢ (Xᵢⱼ − μⱼ) (Xᵢₗ − μₗ)
+        # ∑ᵢ (xᵢ − μ)(xᵢ − μ)ᵀ
         "scatter": block.cross(residual, residual),
     }
     yield {
-        # Σᵢ (Xᵢⱼ − μⱼ)
+        # ∑ᵢ (xᵢ − μ)
         "sum_residual": block.sum(residual),
     }
     yield {}
@@ -78,40 +78,40 @@ def row_sums(block: Block, mu: Array) -> Sums:
 def derivatives(rows: Rows, mu: Array, Sigma: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     d = rows.sizes["d"]
-    # (Σⱼₗ)⁻¹
+    # Σ⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
     sums = rows.reduce(row_sums, mu)
-    # Σₗ (Σⱼₗ)⁻¹ Σᵢ (Xᵢⱼ − μⱼ) (Xᵢₗ − μₗ)
+    # ∑ₗ [Σ⁻¹]ⱼₗ ∑ᵢ (xᵢⱼ − μⱼ) (xᵢₗ − μₗ)
     Sigma_inverse_scatter = contract("jk,jk->j", Sigma_inverse, sums.scatter)
-    # Σⱼ Sigma_inverse_scatterⱼ
+    # ∑ⱼ Sigma_inverse_scatterⱼ
     total_Sigma_inverse_scatter = Sigma_inverse_scatter.sum()
-    # log det(Σⱼₗ)
+    # log det Σ
     log_det_Sigma = log_determinant(Sigma)
-    # ℓ = −total_Sigma_inverse_scatter / 2 − n log det(Σⱼₗ) / 2 − n d log(2 π) / 2
+    # ℓ = −total_Sigma_inverse_scatter/2 − (n/2) log det Σ − (n d / 2) log(2 π)
     yield [
         -total_Sigma_inverse_scatter / 2,
         -rows.n * log_det_Sigma / 2,
         -rows.n * d * np.log(2 * np.pi) / 2,
     ]
-    # Σₗ (Σⱼₗ)⁻¹ Σᵢ (Xᵢₗ − μₗ)
+    # Σ⁻¹ ∑ᵢ (xᵢ − μ)
     Sigma_inverse_sum_residual = Sigma_inverse @ sums.sum_residual
-    # Σₘ (Σⱼₘ)⁻¹ Σᵢ (Xᵢₗ − μₗ) (Xᵢₘ − μₘ)
+    # Σ⁻¹ ∑ᵢ (xᵢ − μ)(xᵢ − μ)ᵀ
     product = Sigma_inverse @ sums.scatter.T
-    # Σₘ (Σⱼₘ)⁻¹ productₗₘ
+    # Σ⁻¹ productᵀ
     Sigma_inverse_product = Sigma_inverse @ product.T
     yield {
-        # ∂ℓ/∂μⱼ = Σₗ (Σⱼₗ)⁻¹ Σᵢ (Xᵢₗ − μₗ)
+        # ∂ℓ/∂μⱼ = [Σ⁻¹ ∑ᵢ (xᵢ − μ)]ⱼ
         "mu": Sigma_inverse_sum_residual,
-        # ∂ℓ/∂Σⱼₗ = Sigma_inverse_productⱼₗ / 2 − n (Σⱼₗ)⁻¹ / 2
+        # ∂ℓ/∂Σ[j, l] = Sigma_inverse_productⱼₗ/2 − n [Σ⁻¹]ⱼₗ / 2
         "Sigma": Sigma_inverse_product / 2 - rows.n * Sigma_inverse / 2,
     }
     yield {
-        # ∂²ℓ/∂μⱼ ∂μₗ = −n (Σⱼₗ)⁻¹
+        # ∂²ℓ/∂μⱼ ∂μₗ = −n [Σ⁻¹]ⱼₗ
         ("mu", "mu", "j,k"): -rows.n * Sigma_inverse,
-        # ∂²ℓ/∂μⱼ ∂Σₗₘ = −(Σⱼₗ)⁻¹ Σᵣ (Σₘᵣ)⁻¹ Σᵢ (Xᵢᵣ − μᵣ)
+        # ∂²ℓ/∂μⱼ ∂Σ[l, m] = −[Σ⁻¹]ⱼₗ [Σ⁻¹ ∑ᵢ (xᵢ − μ)]ₘ
         ("mu", "Sigma", "j,kl"): -Sigma_inverse[:, :, None] * Sigma_inverse_sum_residual,
-        # ∂²ℓ/∂Σⱼₗ ∂Σₘᵣ = n (Σⱼₘ)⁻¹ (Σₗᵣ)⁻¹ / 2 − (Σⱼₘ)⁻¹ Sigma_inverse_productᵣₗ / 2 − (Σₗₘ)⁻¹
-        #   Sigma_inverse_productⱼᵣ / 2
+        # ∂²ℓ/∂Σ[j, l] ∂Σ[m, r] = n [Σ⁻¹]ⱼₘ [Σ⁻¹]ₗᵣ / 2 − [Σ⁻¹]ⱼₘ Sigma_inverse_productᵣₗ / 2 −
+        #   [Σ⁻¹]ₗₘ Sigma_inverse_productⱼᵣ / 2
         ("Sigma", "Sigma", "jk,lm"): (
             rows.n * Sigma_inverse[:, None, :, None] * Sigma_inverse[:, None, :] / 2
             - Sigma_inverse[:, None, :, None] * Sigma_inverse_product.T[:, None, :] / 2
@@ -126,14 +126,14 @@ def estimate_mu(rows: Rows) -> Array:
     What remains is linear in the parameter.
     """
     stats = rows.reduce(statistics)
-    # μⱼ = Σᵢ Xᵢⱼ / n
+    # μⱼ = (1/n) ∑ᵢ xᵢⱼ
     return stats.sum_X / rows.n
 
 
 def estimate_Sigma(rows: Rows, mu: Array) -> Array:
     """Multiplying the score by the matrix on both sides leaves an equation linear in it."""
     sums = rows.reduce(row_sums, mu)
-    # Σⱼₗ = Σᵢ (Xᵢⱼ − μⱼ) (Xᵢₗ − μₗ) / n
+    # Σ[j, l] = (1/n) ∑ᵢ (xᵢⱼ − μⱼ) (xᵢₗ − μₗ)
     return rows.resolved(sums.scatter, rows.n * mu[:, None] * mu) / rows.n
 
 
@@ -141,17 +141,17 @@ def log_density(block: Block, mu: Array, Sigma: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     d = block.sizes["d"]
-    # Xᵢⱼ − μⱼ
+    # xᵢ − μ
     residual = X - mu
-    # (Σⱼₗ)⁻¹
+    # Σ⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
-    # Σₗ (Σⱼₗ)⁻¹ (Xᵢₗ − μₗ)
+    # Σ⁻¹(xᵢ − μ)
     scaled_residual = residual @ Sigma_inverse.T
-    # Σⱼ (Xᵢⱼ − μⱼ) Σₗ (Σⱼₗ)⁻¹ (Xᵢₗ − μₗ)
+    # (xᵢ − μ)ᵀΣ⁻¹(xᵢ − μ)
     distance = contract("ij,ij->i", residual, scaled_residual)
-    # log det(Σⱼₗ)
+    # log det Σ
     log_det_Sigma = log_determinant(Sigma)
-    # −log det(Σⱼₗ) / 2 − distanceᵢ / 2 − d log(2 π) / 2
+    # −(1/2) log det Σ − distanceᵢ/2 − (d/2) log(2 π)
     return -(log_det_Sigma / 2) - distance / 2 - d * np.log(2 * np.pi) / 2
 
 

@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = r (log(r) − log(μ + r)) + xᵢ (log(μ) − log(μ + r)) + log Γ(xᵢ + r) − log Γ(1 +
-        xᵢ) − log Γ(r)
+    log f = log Γ(xᵢ + r) + r (log r − log(μ + r)) + xᵢ (log μ − log(μ + r)) − log Γ(r) −
+        log Γ(xᵢ + 1)
 """
 
 from __future__ import annotations
@@ -56,9 +56,9 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # Σᵢ xᵢ
+        # ∑ᵢ xᵢ
         "sum_x": block.sum(x),
-        # Σᵢ log Γ(1 + xᵢ)
+        # ∑ᵢ log Γ(xᵢ + 1)
         "sum_loggamma_one_plus_x": block.sum(loggamma(1 + x)),
     }
 
@@ -68,15 +68,15 @@ def row_sums(block: Block, r: Array) -> Sums:
     x = block.data["x"]
     x_plus_r = x + r
     yield {
-        # Σᵢ log Γ(xᵢ + r)
+        # ∑ᵢ log Γ(xᵢ + r)
         "sum_loggamma_x_plus_r": block.sum(loggamma(x_plus_r)),
     }
     yield {
-        # Σᵢ ψ(xᵢ + r)
+        # ∑ᵢ ψ(xᵢ + r)
         "sum_digamma_x_plus_r": block.sum(digamma(x_plus_r)),
     }
     yield {
-        # Σᵢ ψ′(xᵢ + r)
+        # ∑ᵢ ψ′(xᵢ + r)
         "sum_trigamma_x_plus_r": block.sum(trigamma(x_plus_r)),
     }
 
@@ -87,8 +87,8 @@ def derivatives(rows: Rows, mu: Array, r: Array) -> Stages:
     stats = rows.reduce(statistics)
     log_r = np.log(r)
     log_mu_plus_r = np.log(mu + r)
-    # ℓ = Σᵢ log Γ(xᵢ + r) + Σᵢ xᵢ (log(μ) − log(μ + r)) + n r (log(r) − log(μ + r)) − Σᵢ log Γ(1 +
-    #   xᵢ) − n log Γ(r)
+    # ℓ = n r (log r − log(μ + r)) + ∑ᵢ log Γ(xᵢ + r) + (log μ − log(μ + r)) ∑ᵢ xᵢ − n log Γ(r) − ∑ᵢ
+    #   log Γ(xᵢ + 1)
     yield [
         sums.sum_loggamma_x_plus_r,
         stats.sum_x * np.log(mu),
@@ -99,10 +99,10 @@ def derivatives(rows: Rows, mu: Array, r: Array) -> Stages:
         -rows.n * r * log_mu_plus_r,
     ]
     yield {
-        # ∂ℓ/∂μ = Σᵢ xᵢ (1 / μ − 1 / (μ + r)) − n r / (μ + r)
+        # ∂ℓ/∂μ = (1/μ − 1 / (μ + r)) ∑ᵢ xᵢ − n r / (μ + r)
         "mu": stats.sum_x * (1 / mu - 1 / (mu + r)) - rows.n * r / (mu + r),
-        # ∂ℓ/∂r = Σᵢ ψ(xᵢ + r) + n r (1 / r − 1 / (μ + r)) + n (log(r) − log(μ + r)) − Σᵢ xᵢ / (μ +
-        #   r) − n ψ(r)
+        # ∂ℓ/∂r = n r (1/r − 1 / (μ + r)) + n (log r − log(μ + r)) + ∑ᵢ ψ(xᵢ + r) − n ψ(r) − (1 / (μ
+        #   + r)) ∑ᵢ xᵢ
         "r": (
             sums.sum_digamma_x_plus_r
             + rows.n * (log_r - log_mu_plus_r)
@@ -112,12 +112,12 @@ def derivatives(rows: Rows, mu: Array, r: Array) -> Stages:
         ),
     }
     yield {
-        # ∂²ℓ/∂μ ∂μ = Σᵢ xᵢ (1 / (μ + r)² − 1 / μ²) + n r / (μ + r)²
+        # ∂²ℓ/∂μ ∂μ = n r / (μ + r)² + (1 / (μ + r)² − 1/μ²) ∑ᵢ xᵢ
         ("mu", "mu"): stats.sum_x * (1 / (mu + r) ** 2 - 1 / mu**2) + rows.n * r / (mu + r) ** 2,
-        # ∂²ℓ/∂μ ∂r = Σᵢ xᵢ / (μ + r)² + n r / (μ + r)² − n / (μ + r)
+        # ∂²ℓ/∂μ ∂r = n r / (μ + r)² + (1 / (μ + r)²) ∑ᵢ xᵢ − n / (μ + r)
         ("mu", "r"): stats.sum_x / (mu + r) ** 2 + rows.n * r / (mu + r) ** 2 - rows.n / (mu + r),
-        # ∂²ℓ/∂r ∂r = Σᵢ ψ′(xᵢ + r) + 2 n (1 / r − 1 / (μ + r)) + Σᵢ xᵢ / (μ + r)² + n r (1 / (μ +
-        #   r)² − 1 / r²) − n ψ′(r)
+        # ∂²ℓ/∂r ∂r = 2 n (1/r − 1 / (μ + r)) + n r (1 / (μ + r)² − 1/r²) + ∑ᵢ ψ′(xᵢ + r) + (1 / (μ
+        #   + r)²) ∑ᵢ xᵢ − n ψ′(r)
         ("r", "r"): (
             sums.sum_trigamma_x_plus_r
             + 2 * rows.n * (1 / r - 1 / (mu + r))
@@ -131,7 +131,7 @@ def derivatives(rows: Rows, mu: Array, r: Array) -> Stages:
 def estimate_mu(rows: Rows) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     stats = rows.reduce(statistics)
-    # μ = Σᵢ xᵢ / n
+    # μ = (1/n) ∑ᵢ xᵢ
     return stats.sum_x / rows.n
 
 
@@ -139,7 +139,7 @@ def log_density(block: Block, mu: Array, r: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
     log_mu_plus_r = np.log(mu + r)
-    # r (log(r) − log(μ + r)) + xᵢ (log(μ) − log(μ + r)) + log Γ(xᵢ + r) − log Γ(1 + xᵢ) − log Γ(r)
+    # log Γ(xᵢ + r) + r (log r − log(μ + r)) + xᵢ (log μ − log(μ + r)) − log Γ(r) − log Γ(xᵢ + 1)
     return (
         r * (np.log(r) - log_mu_plus_r)
         + x * (np.log(mu) - log_mu_plus_r)

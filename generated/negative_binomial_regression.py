@@ -3,9 +3,9 @@
 
 For one row:
 
-    log f = yᵢ Σⱼ Xᵢⱼ βⱼ + r log(r) + log Γ(yᵢ + r) − log Γ(1 + yᵢ) − log Γ(r) − yᵢ log(r +
-        exp(Σⱼ Xᵢⱼ βⱼ)) − r log(r + exp(Σⱼ Xᵢⱼ βⱼ))
-    log prior = −ridge Σⱼ is_slopeⱼ βⱼ² / 2
+    log f = yᵢ xᵢᵀβ + r log r + log Γ(yᵢ + r) − log Γ(r) − yᵢ log(r + exp(xᵢᵀβ)) − r log(r +
+        exp(xᵢᵀβ)) − log Γ(yᵢ + 1)
+    log prior = −(ridge/2) βᵀDβ
 """
 
 from __future__ import annotations
@@ -59,7 +59,7 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     y = block.data["y"]
     yield {
-        # Σᵢ log Γ(1 + yᵢ)
+        # ∑ᵢ log Γ(yᵢ + 1)
         "sum_loggamma_one_plus_y": block.sum(loggamma(1 + y)),
     }
 
@@ -68,33 +68,32 @@ def row_sums(block: Block, beta: Array, r: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
     y_plus_r = y + r
     loglik_term = log_add_exp(np.log(r), linear_predictor)
     yield {
-        # Σᵢ yᵢ Σⱼ Xᵢⱼ βⱼ
+        # ∑ᵢ yᵢ xᵢᵀβ
         "sum_y_linear_predictor": block.dot(y, linear_predictor),
-        # Σᵢ log Γ(yᵢ + r)
+        # ∑ᵢ log Γ(yᵢ + r)
         "sum_loggamma_y_plus_r": block.sum(loggamma(y_plus_r)),
-        # Σᵢ yᵢ log(r + exp(Σⱼ Xᵢⱼ βⱼ))
+        # ∑ᵢ yᵢ log(r + exp(xᵢᵀβ))
         "loglik_sum": block.dot(y, loglik_term),
-        # Σᵢ log(r + exp(Σⱼ Xᵢⱼ βⱼ))
+        # ∑ᵢ log(r + exp(xᵢᵀβ))
         "loglik_sum_2": block.sum(loglik_term),
     }
     score_beta_term = np.exp(linear_predictor - loglik_term)
-    # yᵢ − yᵢ exp(Σⱼ Xᵢⱼ βⱼ − log(r + exp(Σⱼ Xᵢⱼ βⱼ))) − r exp(Σⱼ Xᵢⱼ βⱼ − log(r + exp(Σⱼ Xᵢⱼ βⱼ)))
+    # yᵢ − yᵢ exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) − r exp(xᵢᵀβ − log(r + exp(xᵢᵀβ)))
     residual = y - y * score_beta_term - r * score_beta_term
     exp_minus_loglik_term = np.exp(-loglik_term)
     yield {
-        # Σᵢ Xᵢⱼ (yᵢ − yᵢ exp(Σₗ Xᵢₗ βₗ − log(r + exp(Σₗ Xᵢₗ βₗ))) − r exp(Σₗ Xᵢₗ βₗ − log(r +
-        #   exp(Σₗ Xᵢₗ βₗ))))
+        # ∑ᵢ (yᵢ − yᵢ exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) − r exp(xᵢᵀβ − log(r + exp(xᵢᵀβ)))) xᵢ
         "sum_X_residual": block.cross(X, residual),
-        # Σᵢ yᵢ exp(−log(r + exp(Σⱼ Xᵢⱼ βⱼ)))
+        # ∑ᵢ yᵢ exp(−log(r + exp(xᵢᵀβ)))
         "score_r_sum": block.dot(y, exp_minus_loglik_term),
-        # Σᵢ exp(−log(r + exp(Σⱼ Xᵢⱼ βⱼ)))
+        # ∑ᵢ exp(−log(r + exp(xᵢᵀβ)))
         "score_r_sum_2": block.sum(exp_minus_loglik_term),
-        # Σᵢ ψ(yᵢ + r)
+        # ∑ᵢ ψ(yᵢ + r)
         "sum_digamma_y_plus_r": block.sum(digamma(y_plus_r)),
     }
     hessian_beta_term = np.exp(2 * linear_predictor - 2 * loglik_term)
@@ -109,21 +108,19 @@ def row_sums(block: Block, beta: Array, r: Array) -> Sums:
     )
     exp_minus_loglik_term_2 = np.exp(-2 * loglik_term)
     yield {
-        # Σᵢ Xᵢⱼ Xᵢₗ (yᵢ exp(Σₘ Xᵢₘ βₘ − log(r + exp(Σₘ Xᵢₘ βₘ))) + r exp(Σₘ Xᵢₘ βₘ − log(r + exp(Σₘ
-        #   Xᵢₘ βₘ))) − yᵢ exp(2 Σₘ Xᵢₘ βₘ − 2 log(r + exp(Σₘ Xᵢₘ βₘ))) − r exp(2 Σₘ Xᵢₘ βₘ − 2
-        #   log(r + exp(Σₘ Xᵢₘ βₘ))))
+        # ∑ᵢ (yᵢ exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) + r exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) − yᵢ exp(2 xᵢᵀβ −
+        #   2 log(r + exp(xᵢᵀβ))) − r exp(2 xᵢᵀβ − 2 log(r + exp(xᵢᵀβ)))) xᵢxᵢᵀ
         "weighted_gram": block.cross(X, X, hessian_beta_factor),
-        # Σᵢ Xᵢⱼ (yᵢ exp(log(r + exp(Σₗ Xᵢₗ βₗ)) − Σₗ Xᵢₗ βₗ) exp(Σₗ Xᵢₗ βₗ − log(r + exp(Σₗ Xᵢₗ
-        #   βₗ))) exp(−log(r + exp(Σₗ Xᵢₗ βₗ))) + r exp(log(r + exp(Σₗ Xᵢₗ βₗ)) − Σₗ Xᵢₗ βₗ) exp(Σₗ
-        #   Xᵢₗ βₗ − log(r + exp(Σₗ Xᵢₗ βₗ))) exp(−log(r + exp(Σₗ Xᵢₗ βₗ))) − exp(log(r + exp(Σₗ Xᵢₗ
-        #   βₗ)) − Σₗ Xᵢₗ βₗ) exp(Σₗ Xᵢₗ βₗ − log(r + exp(Σₗ Xᵢₗ βₗ)))) exp(Σₗ Xᵢₗ βₗ − log(r +
-        #   exp(Σₗ Xᵢₗ βₗ)))
+        # ∑ᵢ (yᵢ exp(log(r + exp(xᵢᵀβ)) − xᵢᵀβ) exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) exp(−log(r +
+        #   exp(xᵢᵀβ))) + r exp(log(r + exp(xᵢᵀβ)) − xᵢᵀβ) exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) exp(−log(r
+        #   + exp(xᵢᵀβ))) − exp(log(r + exp(xᵢᵀβ)) − xᵢᵀβ) exp(xᵢᵀβ − log(r + exp(xᵢᵀβ)))) exp(xᵢᵀβ
+        #   − log(r + exp(xᵢᵀβ))) xᵢ
         "sum_X_hessian_beta_r_factor": block.cross(X, hessian_beta_r_factor),
-        # Σᵢ yᵢ exp(−2 log(r + exp(Σⱼ Xᵢⱼ βⱼ)))
+        # ∑ᵢ yᵢ exp(−2 log(r + exp(xᵢᵀβ)))
         "hessian_r_sum": block.dot(y, exp_minus_loglik_term_2),
-        # Σᵢ exp(−2 log(r + exp(Σⱼ Xᵢⱼ βⱼ)))
+        # ∑ᵢ exp(−2 log(r + exp(xᵢᵀβ)))
         "hessian_r_sum_2": block.sum(exp_minus_loglik_term_2),
-        # Σᵢ ψ′(yᵢ + r)
+        # ∑ᵢ ψ′(yᵢ + r)
         "sum_trigamma_y_plus_r": block.sum(trigamma(y_plus_r)),
     }
 
@@ -133,8 +130,8 @@ def derivatives(rows: Rows, beta: Array, r: Array) -> Stages:
     sums = rows.reduce(row_sums, beta, r)
     log_r = np.log(r)
     stats = rows.reduce(statistics)
-    # ℓ = Σᵢ yᵢ Σⱼ Xᵢⱼ βⱼ + Σᵢ log Γ(yᵢ + r) + n r log(r) − Σᵢ log Γ(1 + yᵢ) − Σᵢ yᵢ log(r + exp(Σⱼ
-    #   Xᵢⱼ βⱼ)) − r Σᵢ log(r + exp(Σⱼ Xᵢⱼ βⱼ)) − n log Γ(r)
+    # ℓ = n r log r + ∑ᵢ yᵢ xᵢᵀβ + ∑ᵢ log Γ(yᵢ + r) − n log Γ(r) − ∑ᵢ log Γ(yᵢ + 1) − ∑ᵢ yᵢ log(r +
+    #   exp(xᵢᵀβ)) − r ∑ᵢ log(r + exp(xᵢᵀβ))
     yield [
         sums.sum_y_linear_predictor,
         sums.sum_loggamma_y_plus_r,
@@ -145,11 +142,11 @@ def derivatives(rows: Rows, beta: Array, r: Array) -> Stages:
         -rows.n * loggamma(r),
     ]
     yield {
-        # ∂ℓ/∂βⱼ = Σᵢ Xᵢⱼ (yᵢ − yᵢ exp(Σₗ Xᵢₗ βₗ − log(r + exp(Σₗ Xᵢₗ βₗ))) − r exp(Σₗ Xᵢₗ βₗ −
-        #   log(r + exp(Σₗ Xᵢₗ βₗ))))
+        # ∂ℓ/∂βⱼ = ∑ᵢ xᵢⱼ (yᵢ − yᵢ exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) − r exp(xᵢᵀβ − log(r +
+        #   exp(xᵢᵀβ))))
         "beta": sums.sum_X_residual,
-        # ∂ℓ/∂r = n + Σᵢ ψ(yᵢ + r) + n log(r) − Σᵢ log(r + exp(Σⱼ Xᵢⱼ βⱼ)) − Σᵢ yᵢ exp(−log(r +
-        #   exp(Σⱼ Xᵢⱼ βⱼ))) − r Σᵢ exp(−log(r + exp(Σⱼ Xᵢⱼ βⱼ))) − n ψ(r)
+        # ∂ℓ/∂r = n + n log r + ∑ᵢ ψ(yᵢ + r) − n ψ(r) − ∑ᵢ log(r + exp(xᵢᵀβ)) − ∑ᵢ yᵢ exp(−log(r +
+        #   exp(xᵢᵀβ))) − r ∑ᵢ exp(−log(r + exp(xᵢᵀβ)))
         "r": (
             rows.n
             + sums.sum_digamma_y_plus_r
@@ -163,14 +160,13 @@ def derivatives(rows: Rows, beta: Array, r: Array) -> Stages:
     yield {
         # ∂²ℓ/∂βⱼ ∂βₗ = −weighted_gramⱼₗ
         ("beta", "beta", "j,k"): -sums.weighted_gram,
-        # ∂²ℓ/∂βⱼ ∂r = Σᵢ Xᵢⱼ (yᵢ exp(log(r + exp(Σₗ Xᵢₗ βₗ)) − Σₗ Xᵢₗ βₗ) exp(Σₗ Xᵢₗ βₗ − log(r +
-        #   exp(Σₗ Xᵢₗ βₗ))) exp(−log(r + exp(Σₗ Xᵢₗ βₗ))) + r exp(log(r + exp(Σₗ Xᵢₗ βₗ)) − Σₗ Xᵢₗ
-        #   βₗ) exp(Σₗ Xᵢₗ βₗ − log(r + exp(Σₗ Xᵢₗ βₗ))) exp(−log(r + exp(Σₗ Xᵢₗ βₗ))) − exp(log(r +
-        #   exp(Σₗ Xᵢₗ βₗ)) − Σₗ Xᵢₗ βₗ) exp(Σₗ Xᵢₗ βₗ − log(r + exp(Σₗ Xᵢₗ βₗ)))) exp(Σₗ Xᵢₗ βₗ −
-        #   log(r + exp(Σₗ Xᵢₗ βₗ)))
+        # ∂²ℓ/∂βⱼ ∂r = ∑ᵢ xᵢⱼ (yᵢ exp(log(r + exp(xᵢᵀβ)) − xᵢᵀβ) exp(xᵢᵀβ − log(r + exp(xᵢᵀβ)))
+        #   exp(−log(r + exp(xᵢᵀβ))) + r exp(log(r + exp(xᵢᵀβ)) − xᵢᵀβ) exp(xᵢᵀβ − log(r +
+        #   exp(xᵢᵀβ))) exp(−log(r + exp(xᵢᵀβ))) − exp(log(r + exp(xᵢᵀβ)) − xᵢᵀβ) exp(xᵢᵀβ − log(r +
+        #   exp(xᵢᵀβ)))) exp(xᵢᵀβ − log(r + exp(xᵢᵀβ)))
         ("beta", "r", "j,"): sums.sum_X_hessian_beta_r_factor,
-        # ∂²ℓ/∂r ∂r = Σᵢ yᵢ exp(−2 log(r + exp(Σⱼ Xᵢⱼ βⱼ))) + Σᵢ ψ′(yᵢ + r) + n / r + r Σᵢ exp(−2
-        #   log(r + exp(Σⱼ Xᵢⱼ βⱼ))) − 2 Σᵢ exp(−log(r + exp(Σⱼ Xᵢⱼ βⱼ))) − n ψ′(r)
+        # ∂²ℓ/∂r ∂r = n/r + ∑ᵢ yᵢ exp(−2 log(r + exp(xᵢᵀβ))) + ∑ᵢ ψ′(yᵢ + r) + r ∑ᵢ exp(−2 log(r +
+        #   exp(xᵢᵀβ))) − n ψ′(r) − 2 ∑ᵢ exp(−log(r + exp(xᵢᵀβ)))
         ("r", "r"): (
             sums.hessian_r_sum
             + sums.sum_trigamma_y_plus_r
@@ -186,18 +182,18 @@ def prior_derivatives(rows: Rows, beta: Array, r: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # Σⱼ is_slopeⱼ βⱼ²
+    # βᵀDβ
     total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # ℓ = −ridge Σⱼ is_slopeⱼ βⱼ² / 2
+    # ℓ = −(ridge/2) βᵀDβ
     yield [-ridge * total_X_is_slope_beta_squared / 2]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge is_slopeⱼ βⱼ
+        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ
         "beta": -ridge * X_is_slope * beta,
         # ∂ℓ/∂r = 0
         "r": 0,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge is_slopeⱼ
+        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ
         ("beta", "beta", "j,j"): -ridge * X_is_slope,
     }
 
@@ -206,12 +202,12 @@ def log_density(block: Block, beta: Array, r: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
     log_r = np.log(r)
     loglik_term = log_add_exp(log_r, linear_predictor)
-    # yᵢ Σⱼ Xᵢⱼ βⱼ + r log(r) + log Γ(yᵢ + r) − log Γ(1 + yᵢ) − log Γ(r) − yᵢ log(r + exp(Σⱼ Xᵢⱼ
-    #   βⱼ)) − r log(r + exp(Σⱼ Xᵢⱼ βⱼ))
+    # yᵢ xᵢᵀβ + r log r + log Γ(yᵢ + r) − log Γ(r) − yᵢ log(r + exp(xᵢᵀβ)) − r log(r + exp(xᵢᵀβ)) −
+    #   log Γ(yᵢ + 1)
     return (
         r * log_r
         + y * linear_predictor
@@ -226,9 +222,9 @@ def log_density(block: Block, beta: Array, r: Array) -> Array:
 def prediction(block: Block, beta: Array, r: Array) -> Array:
     """The expected response for each row."""
     X = block.data["X"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
-    # exp(Σⱼ Xᵢⱼ βⱼ)
+    # exp(xᵢᵀβ)
     return np.exp(linear_predictor)
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −(xᵢ − μ)² / (2 σ²) − log(2 π) / 2 − log(σ²) / 2
+    log f = −(xᵢ − μ)² / (2 σ²) − (1/2) log(2 π) − (1/2) log(σ²)
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # Σᵢ xᵢ
+        # ∑ᵢ xᵢ
         "sum_x": block.sum(x),
     }
 
@@ -63,11 +63,11 @@ def row_sums(block: Block, mu: Array) -> Sums:
     # xᵢ − μ
     residual = x - mu
     yield {
-        # Σᵢ (xᵢ − μ)²
+        # ∑ᵢ (xᵢ − μ)²
         "sum_squares": block.dot(residual, residual),
     }
     yield {
-        # Σᵢ (xᵢ − μ)
+        # ∑ᵢ (xᵢ − μ)
         "sum_residual": block.sum(residual),
     }
     yield {}
@@ -76,24 +76,24 @@ def row_sums(block: Block, mu: Array) -> Sums:
 def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, mu)
-    # ℓ = −Σᵢ (xᵢ − μ)² / (2 σ²) − n log(2 π) / 2 − n log(σ²) / 2
+    # ℓ = −(n/2) log(2 π) − (n/2) log(σ²) − (1 / (2 σ²)) ∑ᵢ (xᵢ − μ)²
     yield [
         -sums.sum_squares / (2 * sigma2),
         -rows.n * np.log(2 * np.pi) / 2,
         -rows.n * np.log(sigma2) / 2,
     ]
     yield {
-        # ∂ℓ/∂μ = Σᵢ (xᵢ − μ) / σ²
+        # ∂ℓ/∂μ = (1/σ²) ∑ᵢ (xᵢ − μ)
         "mu": sums.sum_residual / sigma2,
-        # ∂ℓ/∂σ² = Σᵢ (xᵢ − μ)² / (2 (σ²)²) − n / (2 σ²)
+        # ∂ℓ/∂σ² = (1 / (2 σ⁴)) ∑ᵢ (xᵢ − μ)² − n / (2 σ²)
         "sigma2": sums.sum_squares / (2 * sigma2**2) - rows.n / (2 * sigma2),
     }
     yield {
-        # ∂²ℓ/∂μ ∂μ = −n / σ²
+        # ∂²ℓ/∂μ ∂μ = −n/σ²
         ("mu", "mu"): -rows.n / sigma2,
-        # ∂²ℓ/∂μ ∂σ² = −Σᵢ (xᵢ − μ) / (σ²)²
+        # ∂²ℓ/∂μ ∂σ² = −(1/σ⁴) ∑ᵢ (xᵢ − μ)
         ("mu", "sigma2"): -sums.sum_residual / sigma2**2,
-        # ∂²ℓ/∂σ² ∂σ² = n / (2 (σ²)²) − Σᵢ (xᵢ − μ)² / (σ²)³
+        # ∂²ℓ/∂σ² ∂σ² = n / (2 σ⁴) − (1/σ⁶) ∑ᵢ (xᵢ − μ)²
         ("sigma2", "sigma2"): rows.n / (2 * sigma2**2) - sums.sum_squares / sigma2**3,
     }
 
@@ -101,14 +101,14 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
 def estimate_mu(rows: Rows) -> Array:
     """The score is linear in the parameter, so one division solves it."""
     stats = rows.reduce(statistics)
-    # μ = Σᵢ xᵢ / n
+    # μ = (1/n) ∑ᵢ xᵢ
     return stats.sum_x / rows.n
 
 
 def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     sums = rows.reduce(row_sums, mu)
-    # σ² = Σᵢ (xᵢ − μ)² / n
+    # σ² = (1/n) ∑ᵢ (xᵢ − μ)²
     return rows.resolved(sums.sum_squares, rows.n * mu**2) / rows.n
 
 
@@ -117,7 +117,7 @@ def log_density(block: Block, mu: Array, sigma2: Array) -> Array:
     x = block.data["x"]
     # xᵢ − μ
     residual = x - mu
-    # −(xᵢ − μ)² / (2 σ²) − log(2 π) / 2 − log(σ²) / 2
+    # −(xᵢ − μ)² / (2 σ²) − (1/2) log(2 π) − (1/2) log(σ²)
     return -(residual**2 / (2 * sigma2)) - np.log(2 * np.pi) / 2 - np.log(sigma2) / 2
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = α log(xm) + log(α) − (1 + α) log(xᵢ)
+    log f = α log xm + log α − (α + 1) log xᵢ
     support: xᵢ ≥ xm
 """
 
@@ -55,7 +55,7 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # Σᵢ log(xᵢ)
+        # ∑ᵢ log xᵢ
         "sum_log_x": block.sum(np.log(x)),
         # minᵢ xᵢ
         "min_x": block.min(x),
@@ -66,7 +66,7 @@ def derivatives(rows: Rows, xm: Array, alpha: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     log_xm = np.log(xm)
     stats = rows.reduce(statistics)
-    # ℓ = n log(α) + n α log(xm) − Σᵢ log(xᵢ) (1 + α)
+    # ℓ = n log α + n α log xm − (α + 1) ∑ᵢ log xᵢ
     yield [
         rows.n * np.log(alpha),
         rows.n * alpha * log_xm,
@@ -76,15 +76,15 @@ def derivatives(rows: Rows, xm: Array, alpha: Array) -> Stages:
     yield {
         # ∂ℓ/∂xm = n α / xm
         "xm": rows.n * alpha / xm,
-        # ∂ℓ/∂α = n / α + n log(xm) − Σᵢ log(xᵢ)
+        # ∂ℓ/∂α = n/α + n log xm − ∑ᵢ log xᵢ
         "alpha": rows.n / alpha + rows.n * log_xm - stats.sum_log_x,
     }
     yield {
         # ∂²ℓ/∂xm ∂xm = −n α / xm²
         ("xm", "xm"): -rows.n * alpha / xm**2,
-        # ∂²ℓ/∂xm ∂α = n / xm
+        # ∂²ℓ/∂xm ∂α = n/xm
         ("xm", "alpha"): rows.n / xm,
-        # ∂²ℓ/∂α ∂α = −n / α²
+        # ∂²ℓ/∂α ∂α = −n/α²
         ("alpha", "alpha"): -rows.n / alpha**2,
     }
 
@@ -99,14 +99,14 @@ def estimate_xm(rows: Rows) -> Array:
 def estimate_alpha(rows: Rows, xm: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     stats = rows.reduce(statistics)
-    # α = −n / (n log(xm) − Σᵢ log(xᵢ))
-    return -rows.n / (rows.n * np.log(xm) - stats.sum_log_x)
+    # α = n / (∑ᵢ log xᵢ − n log xm)
+    return rows.n / (stats.sum_log_x - rows.n * np.log(xm))
 
 
 def log_density(block: Block, xm: Array, alpha: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # α log(xm) + log(α) − (1 + α) log(xᵢ)
+    # α log xm + log α − (α + 1) log xᵢ
     return alpha * np.log(xm) + np.log(alpha) - (1 + alpha) * np.log(x)
 
 

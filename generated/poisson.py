@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = xᵢ log(rate) − rate − log Γ(1 + xᵢ)
+    log f = xᵢ log rate − rate − log Γ(xᵢ + 1)
 """
 
 from __future__ import annotations
@@ -54,9 +54,9 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # Σᵢ xᵢ
+        # ∑ᵢ xᵢ
         "sum_x": block.sum(x),
-        # Σᵢ log Γ(1 + xᵢ)
+        # ∑ᵢ log Γ(xᵢ + 1)
         "sum_loggamma_one_plus_x": block.sum(loggamma(1 + x)),
     }
 
@@ -64,14 +64,14 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, rate: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
-    # ℓ = Σᵢ xᵢ log(rate) − Σᵢ log Γ(1 + xᵢ) − n rate
+    # ℓ = log(rate) ∑ᵢ xᵢ − n rate − ∑ᵢ log Γ(xᵢ + 1)
     yield [stats.sum_x * floored_log(rate), -stats.sum_loggamma_one_plus_x, -rows.n * rate]
     yield {
-        # ∂ℓ/∂rate = Σᵢ xᵢ / rate − n
+        # ∂ℓ/∂rate = (1/rate) ∑ᵢ xᵢ − n
         "rate": stats.sum_x / rate - rows.n,
     }
     yield {
-        # ∂²ℓ/∂rate ∂rate = −Σᵢ xᵢ / rate²
+        # ∂²ℓ/∂rate ∂rate = −(1/rate²) ∑ᵢ xᵢ
         ("rate", "rate"): -stats.sum_x / rate**2,
     }
 
@@ -79,14 +79,14 @@ def derivatives(rows: Rows, rate: Array) -> Stages:
 def estimate_rate(rows: Rows) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     stats = rows.reduce(statistics)
-    # rate = Σᵢ xᵢ / n
+    # rate = (1/n) ∑ᵢ xᵢ
     return stats.sum_x / rows.n
 
 
 def log_density(block: Block, rate: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # xᵢ log(rate) − rate − log Γ(1 + xᵢ)
+    # xᵢ log rate − rate − log Γ(xᵢ + 1)
     return x * floored_log(rate) - rate - loggamma(1 + x)
 
 

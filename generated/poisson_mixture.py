@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = log Σₖ exp(log(weightₖ) + xᵢ log(rateₖ) − rateₖ − log Γ(1 + xᵢ))
+    log f = log ∑ₖ exp(log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1))
 """
 
 from __future__ import annotations
@@ -59,44 +59,44 @@ def row_sums(block: Block, weight: Array, rate: Array) -> Sums:
     log_joint = (
         floored_log(weight) + x[:, None] * floored_log(rate) - loggamma_one_plus_x[:, None] - rate
     )
-    # log Σₖ exp(log(weightₖ) + xᵢ log(rateₖ) − rateₖ − log Γ(1 + xᵢ))
+    # log ∑ₖ exp(log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1))
     log_total = logsumexp(log_joint)
     yield {
-        # Σᵢ log Σₖ exp(log(weightₖ) + xᵢ log(rateₖ) − rateₖ − log Γ(1 + xᵢ))
+        # ∑ᵢ log ∑ₖ exp(log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1))
         "sum_log_total": block.sum(log_total),
     }
-    # exp((log(weightₖ) + xᵢ log(rateₖ) − rateₖ − log Γ(1 + xᵢ)) − log Σₕ exp(log(weightₕ) + xᵢ
-    #   log(rateₕ) − rateₕ − log Γ(1 + xᵢ)))
+    # exp((log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1)) − log ∑ₕ exp(log weightₕ + xᵢ log
+    #   rateₕ − rateₕ − log Γ(xᵢ + 1)))
     share = np.exp(log_joint - log_total[:, None])
     d_log_joint_d_rate = x[:, None] / rate - 1
     yield {
-        # Σᵢ shareᵢₖ
+        # ∑ᵢ shareᵢₖ
         "sum_share": block.sum(share),
-        # Σᵢ shareᵢₖ (xᵢ / rateₖ − 1)
+        # ∑ᵢ shareᵢₖ (xᵢ/rateₖ − 1)
         "sum_share_d_log_joint_d_rate": block.dot(d_log_joint_d_rate, share),
     }
     d_share_d_rate = share[:, :, None] * share[:, None, :] * d_log_joint_d_rate[:, :, None]
     d_d_rate = share * d_log_joint_d_rate
     yield {
-        # Σᵢ shareᵢₖ exp((log(weightₕ) + xᵢ log(rateₕ) − rateₕ − log Γ(1 + xᵢ)) − log Σₚ
-        #   exp(log(weightₚ) + xᵢ log(rateₚ) − rateₚ − log Γ(1 + xᵢ)))
+        # ∑ᵢ shareᵢₖ exp((log weightₕ + xᵢ log rateₕ − rateₕ − log Γ(xᵢ + 1)) − log ∑[c] exp(log
+        #   weight[c] + xᵢ log rate[c] − rate[c] − log Γ(xᵢ + 1)))
         "sum_hessian_weight_term": block.cross(share, share),
-        # Σᵢ exp((log(weightₖ) + xᵢ log(rateₖ) − rateₖ − log Γ(1 + xᵢ)) − log Σₕ exp(log(weightₕ) +
-        #   xᵢ log(rateₕ) − rateₕ − log Γ(1 + xᵢ)))
+        # ∑ᵢ exp((log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1)) − log ∑ₕ exp(log weightₕ + xᵢ
+        #   log rateₕ − rateₕ − log Γ(xᵢ + 1)))
         "hessian_weight_sum": block.sum(share),
-        # Σᵢ d_share_d_rateᵢₖₕ
+        # ∑ᵢ d_share_d_rateᵢₖₕ
         "sum_d_share_d_rate": block.sum(d_share_d_rate),
-        # Σᵢ d_d_rateᵢₖ
+        # ∑ᵢ d_d_rateᵢₖ
         "sum_d_d_rate": block.sum(d_d_rate),
-        # Σᵢ (xᵢ / rateₖ − 1) d_share_d_rateᵢₕₖ
+        # ∑ᵢ (xᵢ/rateₖ − 1) d_share_d_rateᵢₕₖ
         "hessian_rate_sum": block.contract(
             "j,jk->jk",
             d_log_joint_d_rate,
             d_share_d_rate.transpose(0, 2, 1),
         ),
-        # Σᵢ (xᵢ / rateₖ − 1) d_d_rateᵢₖ
+        # ∑ᵢ (xᵢ/rateₖ − 1) d_d_rateᵢₖ
         "hessian_rate_sum_2": block.dot(d_log_joint_d_rate, d_d_rate),
-        # Σᵢ xᵢ shareᵢₖ
+        # ∑ᵢ xᵢ shareᵢₖ
         "sum_x_share": block.cross(share, x),
     }
 
@@ -104,10 +104,10 @@ def row_sums(block: Block, weight: Array, rate: Array) -> Sums:
 def derivatives(rows: Rows, weight: Array, rate: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, weight, rate)
-    # ℓ = Σᵢ log Σₖ exp(log(weightₖ) + xᵢ log(rateₖ) − rateₖ − log Γ(1 + xᵢ))
+    # ℓ = ∑ᵢ log ∑ₖ exp(log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1))
     yield [sums.sum_log_total]
     yield {
-        # ∂ℓ/∂weightₖ = sum_shareₖ / weightₖ
+        # ∂ℓ/∂weightₖ = sum_shareₖ/weightₖ
         "weight": sums.sum_share / weight,
         # ∂ℓ/∂rateₖ = sum_share_d_log_joint_d_rateₖ
         "rate": sums.sum_share_d_log_joint_d_rate,
@@ -115,17 +115,17 @@ def derivatives(rows: Rows, weight: Array, rate: Array) -> Stages:
     yield {
         # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_hessian_weight_termₕₖ / (weightₖ weightₕ)
         ("weight", "weight", "j,k"): -sums.sum_hessian_weight_term.T / (weight[:, None] * weight),
-        # ∂²ℓ/∂weightₖ ∂weightₖ = hessian_weight_sumₖ / weightₖ² − sum_shareₖ / weightₖ²
+        # ∂²ℓ/∂weightₖ ∂weightₖ = hessian_weight_sumₖ/weightₖ² − sum_shareₖ/weightₖ²
         ("weight", "weight", "j,j"): (
             sums.hessian_weight_sum / weight**2 - sums.sum_share / weight**2
         ),
-        # ∂²ℓ/∂weightₖ ∂rateₕ = −sum_d_share_d_rateₕₖ / weightₖ
+        # ∂²ℓ/∂weightₖ ∂rateₕ = −sum_d_share_d_rateₕₖ/weightₖ
         ("weight", "rate", "j,k"): -sums.sum_d_share_d_rate.T / weight[:, None],
-        # ∂²ℓ/∂weightₖ ∂rateₖ = sum_d_d_rateₖ / weightₖ
+        # ∂²ℓ/∂weightₖ ∂rateₖ = sum_d_d_rateₖ/weightₖ
         ("weight", "rate", "j,j"): sums.sum_d_d_rate / weight,
         # ∂²ℓ/∂rateₖ ∂rateₕ = −hessian_rate_sumₖₕ
         ("rate", "rate", "j,k"): -sums.hessian_rate_sum,
-        # ∂²ℓ/∂rateₖ ∂rateₖ = hessian_rate_sum_2ₖ − sum_x_shareₖ / rateₖ²
+        # ∂²ℓ/∂rateₖ ∂rateₖ = hessian_rate_sum_2ₖ − sum_x_shareₖ/rateₖ²
         ("rate", "rate", "j,j"): sums.hessian_rate_sum_2 - sums.sum_x_share / rate**2,
     }
 
@@ -136,7 +136,7 @@ def log_density(block: Block, weight: Array, rate: Array) -> Array:
     log_joint = (
         floored_log(weight) + x[:, None] * floored_log(rate) - rate - loggamma(1 + x[:, None])
     )
-    # log Σₖ exp(log(weightₖ) + xᵢ log(rateₖ) − rateₖ − log Γ(1 + xᵢ))
+    # log ∑ₖ exp(log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1))
     return logsumexp(log_joint)
 
 
@@ -146,10 +146,10 @@ def responsibilities(block: Block, weight: Array, rate: Array) -> Array:
     log_joint = (
         floored_log(weight) + x[:, None] * floored_log(rate) - rate - loggamma(1 + x[:, None])
     )
-    # log Σₖ exp(log(weightₖ) + xᵢ log(rateₖ) − rateₖ − log Γ(1 + xᵢ))
+    # log ∑ₖ exp(log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1))
     log_total = logsumexp(log_joint)
-    # exp((log(weightₖ) + xᵢ log(rateₖ) − rateₖ − log Γ(1 + xᵢ)) − log Σₕ exp(log(weightₕ) + xᵢ
-    #   log(rateₕ) − rateₕ − log Γ(1 + xᵢ)))
+    # exp((log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1)) − log ∑ₕ exp(log weightₕ + xᵢ log
+    #   rateₕ − rateₕ − log Γ(xᵢ + 1)))
     return np.exp(log_joint - log_total[:, None])
 
 
@@ -157,7 +157,7 @@ def update_weight_sums(block: Block) -> Sums:
     """The sums over a block of rows that `update_weight` needs."""
     responsibility = block.data["responsibility"]
     yield {
-        # Σᵢ responsibilityᵢₖ
+        # ∑ᵢ responsibilityᵢₖ
         "sum_responsibility": block.sum(responsibility),
     }
 
@@ -169,9 +169,9 @@ def update_weight(rows: Rows) -> Array:
     logarithm.
     """
     sums = rows.reduce(update_weight_sums)
-    # Σₖ Σᵢ responsibilityᵢₖ
+    # ∑ₖ ∑ᵢ responsibilityᵢₖ
     total_sum_responsibility = sums.sum_responsibility.sum()
-    # weightₖ = Σᵢ responsibilityᵢₖ / (Σₕ Σᵢ responsibilityᵢₕ)
+    # weightₖ = (∑ᵢ responsibilityᵢₖ) / (∑ₕ ∑ᵢ responsibilityᵢₕ)
     return sums.sum_responsibility / total_sum_responsibility
 
 
@@ -180,9 +180,9 @@ def update_rate_sums(block: Block) -> Sums:
     responsibility = block.data["responsibility"]
     x = block.data["x"]
     yield {
-        # Σᵢ responsibilityᵢₖ
+        # ∑ᵢ responsibilityᵢₖ
         "sum_responsibility": block.sum(responsibility),
-        # Σᵢ xᵢ responsibilityᵢₖ
+        # ∑ᵢ xᵢ responsibilityᵢₖ
         "sum_x_responsibility": block.cross(responsibility, x),
     }
 
@@ -190,7 +190,7 @@ def update_rate_sums(block: Block) -> Sums:
 def update_rate(rows: Rows) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     sums = rows.reduce(update_rate_sums)
-    # rateₖ = Σᵢ xᵢ responsibilityᵢₖ / (Σᵢ responsibilityᵢₖ)
+    # rateₖ = (∑ᵢ xᵢ responsibilityᵢₖ) / (∑ᵢ responsibilityᵢₖ)
     return sums.sum_x_responsibility / sums.sum_responsibility
 
 

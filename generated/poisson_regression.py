@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = yᵢ Σⱼ Xᵢⱼ βⱼ − log Γ(1 + yᵢ) − exp(Σⱼ Xᵢⱼ βⱼ)
-    log prior = −ridge Σⱼ is_slopeⱼ βⱼ² / 2
+    log f = yᵢ xᵢᵀβ − exp(xᵢᵀβ) − log Γ(yᵢ + 1)
+    log prior = −(ridge/2) βᵀDβ
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     y = block.data["y"]
     yield {
-        # Σᵢ log Γ(1 + yᵢ)
+        # ∑ᵢ log Γ(yᵢ + 1)
         "sum_loggamma_one_plus_y": block.sum(loggamma(1 + y)),
     }
 
@@ -64,23 +64,23 @@ def row_sums(block: Block, beta: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
     exp_linear_predictor = np.exp(linear_predictor)
     yield {
-        # Σᵢ yᵢ Σⱼ Xᵢⱼ βⱼ
+        # ∑ᵢ yᵢ xᵢᵀβ
         "sum_y_linear_predictor": block.dot(y, linear_predictor),
-        # Σᵢ exp(Σⱼ Xᵢⱼ βⱼ)
+        # ∑ᵢ exp(xᵢᵀβ)
         "sum_exp_linear_predictor": block.sum(exp_linear_predictor),
     }
-    # yᵢ − exp(Σⱼ Xᵢⱼ βⱼ)
+    # yᵢ − exp(xᵢᵀβ)
     residual = y - exp_linear_predictor
     yield {
-        # Σᵢ Xᵢⱼ (yᵢ − exp(Σₗ Xᵢₗ βₗ))
+        # ∑ᵢ (yᵢ − exp(xᵢᵀβ)) xᵢ
         "sum_X_residual": block.cross(X, residual),
     }
     yield {
-        # Σᵢ Xᵢⱼ Xᵢₗ exp(Σₘ Xᵢₘ βₘ)
+        # ∑ᵢ exp(xᵢᵀβ) xᵢxᵢᵀ
         "weighted_gram": block.cross(X, X, exp_linear_predictor),
     }
 
@@ -89,18 +89,18 @@ def derivatives(rows: Rows, beta: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, beta)
     stats = rows.reduce(statistics)
-    # ℓ = Σᵢ yᵢ Σⱼ Xᵢⱼ βⱼ − Σᵢ log Γ(1 + yᵢ) − Σᵢ exp(Σⱼ Xᵢⱼ βⱼ)
+    # ℓ = ∑ᵢ yᵢ xᵢᵀβ − ∑ᵢ log Γ(yᵢ + 1) − ∑ᵢ exp(xᵢᵀβ)
     yield [
         sums.sum_y_linear_predictor,
         -stats.sum_loggamma_one_plus_y,
         -sums.sum_exp_linear_predictor,
     ]
     yield {
-        # ∂ℓ/∂βⱼ = Σᵢ Xᵢⱼ (yᵢ − exp(Σₗ Xᵢₗ βₗ))
+        # ∂ℓ/∂βⱼ = ∑ᵢ xᵢⱼ (yᵢ − exp(xᵢᵀβ))
         "beta": sums.sum_X_residual,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −Σᵢ Xᵢⱼ Xᵢₗ exp(Σₘ Xᵢₘ βₘ)
+        # ∂²ℓ/∂βⱼ ∂βₗ = −∑ᵢ xᵢⱼ xᵢₗ exp(xᵢᵀβ)
         ("beta", "beta", "j,k"): -sums.weighted_gram,
     }
 
@@ -109,16 +109,16 @@ def prior_derivatives(rows: Rows, beta: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # Σⱼ is_slopeⱼ βⱼ²
+    # βᵀDβ
     total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # ℓ = −ridge Σⱼ is_slopeⱼ βⱼ² / 2
+    # ℓ = −(ridge/2) βᵀDβ
     yield [-ridge * total_X_is_slope_beta_squared / 2]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge is_slopeⱼ βⱼ
+        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ
         "beta": -ridge * X_is_slope * beta,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge is_slopeⱼ
+        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ
         ("beta", "beta", "j,j"): -ridge * X_is_slope,
     }
 
@@ -127,18 +127,18 @@ def log_density(block: Block, beta: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
-    # yᵢ Σⱼ Xᵢⱼ βⱼ − log Γ(1 + yᵢ) − exp(Σⱼ Xᵢⱼ βⱼ)
+    # yᵢ xᵢᵀβ − exp(xᵢᵀβ) − log Γ(yᵢ + 1)
     return y * linear_predictor - loggamma(1 + y) - np.exp(linear_predictor)
 
 
 def prediction(block: Block, beta: Array) -> Array:
     """The expected response for each row."""
     X = block.data["X"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
-    # exp(Σⱼ Xᵢⱼ βⱼ)
+    # exp(xᵢᵀβ)
     return np.exp(linear_predictor)
 
 

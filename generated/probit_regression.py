@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = yᵢ log Φ(Σⱼ Xᵢⱼ βⱼ) + (1 − yᵢ) log Φ(−Σⱼ Xᵢⱼ βⱼ)
-    log prior = −ridge Σⱼ is_slopeⱼ βⱼ² / 2
+    log f = yᵢ log Φ(xᵢᵀβ) + (1 − yᵢ) log Φ(−xᵢᵀβ)
+    log prior = −(ridge/2) βᵀDβ
 """
 
 from __future__ import annotations
@@ -54,32 +54,32 @@ def row_sums(block: Block, beta: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
     yield {
-        # Σᵢ (1 − yᵢ) log Φ(−Σⱼ Xᵢⱼ βⱼ)
+        # ∑ᵢ (1 − yᵢ) log Φ(−xᵢᵀβ)
         "loglik_sum": block.dot(1 - y, log_ndtr(-linear_predictor)),
-        # Σᵢ yᵢ log Φ(Σⱼ Xᵢⱼ βⱼ)
+        # ∑ᵢ yᵢ log Φ(xᵢᵀβ)
         "loglik_sum_2": block.dot(y, log_ndtr(linear_predictor)),
     }
     score_beta_term = inverse_mills(-linear_predictor)
     inverse_mills_linear_predictor = inverse_mills(linear_predictor)
-    score_beta_factor = y * inverse_mills_linear_predictor + (y - 1) * score_beta_term
+    score_beta_factor = y * inverse_mills_linear_predictor - (1 - y) * score_beta_term
     yield {
-        # Σᵢ Xᵢⱼ (yᵢ √2 exp(−(Σₗ Xᵢₗ βₗ)² / 2) / (2 √π Φ(Σₗ Xᵢₗ βₗ)) + (yᵢ − 1) √2 exp(−(Σₗ Xᵢₗ βₗ)²
-        #   / 2) / (2 √π Φ(−Σₗ Xᵢₗ βₗ)))
+        # ∑ᵢ (yᵢ (1 / (Φ(xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2) − (1 − yᵢ) (1 / (Φ(−xᵢᵀβ) √(2 π)))
+        #   exp(−(xᵢᵀβ)²/2)) xᵢ
         "sum_X_score_beta_factor": block.cross(X, score_beta_factor),
     }
     hessian_beta_factor = (
         y * inverse_mills_linear_predictor**2
         + (1 - y) * score_beta_term**2
         + y * linear_predictor * inverse_mills_linear_predictor
-        + (y - 1) * linear_predictor * score_beta_term
+        - (1 - y) * linear_predictor * score_beta_term
     )
     yield {
-        # Σᵢ Xᵢⱼ Xᵢₗ (yᵢ (√2 exp(−(Σₘ Xᵢₘ βₘ)² / 2) / (2 √π Φ(Σₘ Xᵢₘ βₘ)))² + (1 − yᵢ) (√2 exp(−(Σₘ
-        #   Xᵢₘ βₘ)² / 2) / (2 √π Φ(−Σₘ Xᵢₘ βₘ)))² + yᵢ Σₘ Xᵢₘ βₘ √2 exp(−(Σₘ Xᵢₘ βₘ)² / 2) / (2 √π
-        #   Φ(Σₘ Xᵢₘ βₘ)) + (yᵢ − 1) Σₘ Xᵢₘ βₘ √2 exp(−(Σₘ Xᵢₘ βₘ)² / 2) / (2 √π Φ(−Σₘ Xᵢₘ βₘ)))
+        # ∑ᵢ (yᵢ ((1 / (Φ(xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2))² + yᵢ xᵢᵀβ (1 / (Φ(xᵢᵀβ) √(2 π)))
+        #   exp(−(xᵢᵀβ)²/2) + (1 − yᵢ) ((1 / (Φ(−xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2))² − (1 − yᵢ) xᵢᵀβ (1
+        #   / (Φ(−xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2)) xᵢxᵢᵀ
         "weighted_gram": block.cross(X, X, hessian_beta_factor),
     }
 
@@ -87,18 +87,17 @@ def row_sums(block: Block, beta: Array) -> Sums:
 def derivatives(rows: Rows, beta: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, beta)
-    # ℓ = Σᵢ (1 − yᵢ) log Φ(−Σⱼ Xᵢⱼ βⱼ) + Σᵢ yᵢ log Φ(Σⱼ Xᵢⱼ βⱼ)
+    # ℓ = ∑ᵢ (1 − yᵢ) log Φ(−xᵢᵀβ) + ∑ᵢ yᵢ log Φ(xᵢᵀβ)
     yield [sums.loglik_sum, sums.loglik_sum_2]
     yield {
-        # ∂ℓ/∂βⱼ = Σᵢ Xᵢⱼ (yᵢ √2 exp(−(Σₗ Xᵢₗ βₗ)² / 2) / (2 √π Φ(Σₗ Xᵢₗ βₗ)) + (yᵢ − 1) √2 exp(−(Σₗ
-        #   Xᵢₗ βₗ)² / 2) / (2 √π Φ(−Σₗ Xᵢₗ βₗ)))
+        # ∂ℓ/∂βⱼ = ∑ᵢ xᵢⱼ (yᵢ (1 / (Φ(xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2) − (1 − yᵢ) (1 / (Φ(−xᵢᵀβ) √(2
+        #   π))) exp(−(xᵢᵀβ)²/2))
         "beta": sums.sum_X_score_beta_factor,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −Σᵢ Xᵢⱼ Xᵢₗ (yᵢ (√2 exp(−(Σₘ Xᵢₘ βₘ)² / 2) / (2 √π Φ(Σₘ Xᵢₘ βₘ)))² + (1 −
-        #   yᵢ) (√2 exp(−(Σₘ Xᵢₘ βₘ)² / 2) / (2 √π Φ(−Σₘ Xᵢₘ βₘ)))² + yᵢ Σₘ Xᵢₘ βₘ √2 exp(−(Σₘ Xᵢₘ
-        #   βₘ)² / 2) / (2 √π Φ(Σₘ Xᵢₘ βₘ)) + (yᵢ − 1) Σₘ Xᵢₘ βₘ √2 exp(−(Σₘ Xᵢₘ βₘ)² / 2) / (2 √π
-        #   Φ(−Σₘ Xᵢₘ βₘ)))
+        # ∂²ℓ/∂βⱼ ∂βₗ = −∑ᵢ xᵢⱼ xᵢₗ (yᵢ ((1 / (Φ(xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2))² + yᵢ xᵢᵀβ (1 /
+        #   (Φ(xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2) + (1 − yᵢ) ((1 / (Φ(−xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2))²
+        #   − (1 − yᵢ) xᵢᵀβ (1 / (Φ(−xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2))
         ("beta", "beta", "j,k"): -sums.weighted_gram,
     }
 
@@ -107,16 +106,16 @@ def prior_derivatives(rows: Rows, beta: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # Σⱼ is_slopeⱼ βⱼ²
+    # βᵀDβ
     total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # ℓ = −ridge Σⱼ is_slopeⱼ βⱼ² / 2
+    # ℓ = −(ridge/2) βᵀDβ
     yield [-ridge * total_X_is_slope_beta_squared / 2]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge is_slopeⱼ βⱼ
+        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ
         "beta": -ridge * X_is_slope * beta,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge is_slopeⱼ
+        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ
         ("beta", "beta", "j,j"): -ridge * X_is_slope,
     }
 
@@ -125,18 +124,18 @@ def log_density(block: Block, beta: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
-    # yᵢ log Φ(Σⱼ Xᵢⱼ βⱼ) + (1 − yᵢ) log Φ(−Σⱼ Xᵢⱼ βⱼ)
+    # yᵢ log Φ(xᵢᵀβ) + (1 − yᵢ) log Φ(−xᵢᵀβ)
     return y * log_ndtr(linear_predictor) + (1 - y) * log_ndtr(-linear_predictor)
 
 
 def prediction(block: Block, beta: Array) -> Array:
     """The log-odds of the second class for each row."""
     X = block.data["X"]
-    # Σⱼ Xᵢⱼ βⱼ
+    # xᵢᵀβ
     linear_predictor = X @ beta
-    # log Φ(Σⱼ Xᵢⱼ βⱼ) − log Φ(−Σⱼ Xᵢⱼ βⱼ)
+    # log Φ(xᵢᵀβ) − log Φ(−xᵢᵀβ)
     return log_ndtr(linear_predictor) - log_ndtr(-linear_predictor)
 
 

@@ -3,9 +3,9 @@
 
 For one row:
 
-    log f = log(prior[yᵢ]) − log det(Σ[yᵢ, j, l]) / 2 − Σⱼ (Xᵢⱼ − μ[yᵢ, j]) Σₗ (Σ[yᵢ, j,
-        l])⁻¹ (Xᵢₗ − μ[yᵢ, l]) / 2 − d log(2 π) / 2
-    log prior = −ridge Σₖ Σⱼ (Σₖⱼⱼ)⁻¹ / 2
+    log f = log prior[yᵢ] − (1/2) log det Σ[yᵢ] − (d/2) log(2 π) − (1/2) (xᵢ −
+        μ[yᵢ])ᵀΣ[yᵢ]⁻¹(xᵢ − μ[yᵢ])
+    log prior = −(ridge/2) ∑ₖ tr(Σ[k]⁻¹)
 """
 
 from __future__ import annotations
@@ -64,7 +64,7 @@ def statistics(block: Block) -> Sums:
     yield {
         # nₖ
         "class_counts": block.by_class(y, K).count(),
-        # Σᵢ Xᵢⱼ [k = yᵢ]
+        # ∑[i: yᵢ = k] xᵢ
         "class_sum_X": block.by_class(y, K).sum(X),
     }
 
@@ -74,14 +74,14 @@ def row_sums(block: Block, mu: Array) -> Sums:
     X = block.data["X"]
     y = block.data["y"]
     K = block.sizes["K"]
-    # Xᵢⱼ − μ[yᵢ, j]
+    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
     yield {
-        # Σᵢ [k = yᵢ] (Xᵢⱼ − μ[yᵢ, j]) (Xᵢₗ − μ[yᵢ, l])
+        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ
         "class_scatter": block.by_class(y, K).cross(residual, residual),
     }
     yield {
-        # Σᵢ [k = yᵢ] (Xᵢⱼ − μ[yᵢ, j])
+        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
         "class_sum_residual": block.by_class(y, K).sum(residual),
     }
     yield {}
@@ -91,55 +91,55 @@ def derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
-    # Σₖ nₖ log(priorₖ)
+    # ∑ₖ nₖ log priorₖ
     total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
-    # (Σₖⱼₗ)⁻¹
+    # Σ[k]⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
     sums = rows.reduce(row_sums, mu)
-    # Σₖ (Σₖⱼₗ)⁻¹ Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j]) (Xᵢₗ − μ[yᵢ, l])
+    # ∑ₖ [Σ[k]⁻¹]ⱼₗ ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j]) (xᵢₗ − μ[yᵢ, l])
     Sigma_inverse_class_scatter = contract(
         "jkl,jkl->jk",
         Sigma_inverse.transpose(1, 2, 0),
         sums.class_scatter.transpose(1, 2, 0),
     )
-    # Σₗ Sigma_inverse_class_scatterⱼₗ
+    # ∑ₗ Sigma_inverse_class_scatterⱼₗ
     product = Sigma_inverse_class_scatter.sum(axis=-1)
-    # Σⱼ productⱼ
+    # ∑ⱼ productⱼ
     total_product = product.sum()
-    # log det(Σₖⱼₗ)
+    # log det Σ[k]
     log_det_Sigma = log_determinant(Sigma)
-    # Σₖ nₖ log det(Σₖⱼₗ)
+    # ∑ₖ nₖ log det Σ[k]
     product_2 = log_det_Sigma @ stats.class_counts
-    # ℓ = Σₖ nₖ log(priorₖ) − total_product / 2 − Σₖ nₖ log det(Σₖⱼₗ) / 2 − n d log(2 π) / 2
+    # ℓ = ∑ₖ nₖ log priorₖ − total_product/2 − (n d / 2) log(2 π) − (1/2) ∑ₖ nₖ log det Σ[k]
     yield [
         total_class_counts_log_prior,
         -total_product / 2,
         -product_2 / 2,
         -rows.n * d * np.log(2 * np.pi) / 2,
     ]
-    # Σₗ (Σₖⱼₗ)⁻¹ Σᵢ [k = yᵢ] (Xᵢₗ − μ[yᵢ, l])
+    # Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
     product_3 = contract("jk,jlk->jl", sums.class_sum_residual, Sigma_inverse)
-    # Σₘ (Σₖⱼₘ)⁻¹ Σᵢ [k = yᵢ] (Xᵢₗ − μ[yᵢ, l]) (Xᵢₘ − μ[yᵢ, m])
+    # Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ
     Sigma_inverse_class_scatter_2 = contract("jkl,jml->jkm", Sigma_inverse, sums.class_scatter)
-    # Σₘ (Σₖⱼₘ)⁻¹ Sigma_inverse_class_scatter_2ₖₗₘ
+    # Σ[k]⁻¹ Sigma_inverse_class_scatter_2ₖᵀ
     product_4 = contract("jkl,jml->jkm", Sigma_inverse, Sigma_inverse_class_scatter_2)
     yield {
-        # ∂ℓ/∂priorₖ = nₖ / priorₖ
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
         "prior": stats.class_counts / prior,
-        # ∂ℓ/∂μₖⱼ = Σₗ (Σₖⱼₗ)⁻¹ Σᵢ [yᵢ = k] (Xᵢₗ − μ[yᵢ, l])
+        # ∂ℓ/∂μₖⱼ = [Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])]ⱼ
         "mu": product_3,
-        # ∂ℓ/∂Σₖⱼₗ = product_4ₖⱼₗ / 2 − nₖ (Σₖⱼₗ)⁻¹ / 2
+        # ∂ℓ/∂Σ[k, j, l] = product_4ₖⱼₗ/2 − nₖ [Σ[k]⁻¹]ⱼₗ / 2
         "Sigma": product_4 / 2 - stats.class_counts[:, None, None] * Sigma_inverse / 2,
     }
     yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ / priorₖ²
+        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
         ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂μₖⱼ ∂μₖₗ = −nₖ (Σₖⱼₗ)⁻¹
+        # ∂²ℓ/∂μₖⱼ ∂μₖₗ = −nₖ [Σ[k]⁻¹]ⱼₗ
         ("mu", "mu", "jk,jl"): -stats.class_counts[:, None, None] * Sigma_inverse,
-        # ∂²ℓ/∂μₖⱼ ∂Σₖₗₘ = −(Σₖⱼₗ)⁻¹ Σᵣ (Σₖₘᵣ)⁻¹ Σᵢ [yᵢ = k] (Xᵢᵣ − μ[yᵢ, r])
+        # ∂²ℓ/∂μₖⱼ ∂Σ[k, l, m] = −[Σ[k]⁻¹]ⱼₗ [Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])]ₘ
         ("mu", "Sigma", "jk,jlm"): -Sigma_inverse[:, :, :, None] * product_3[:, None, None, :],
-        # ∂²ℓ/∂Σₖⱼₗ ∂Σₖₘᵣ = nₖ (Σₖⱼₘ)⁻¹ (Σₖₗᵣ)⁻¹ / 2 − (Σₖⱼₘ)⁻¹ product_4ₖᵣₗ / 2 − (Σₖₗₘ)⁻¹
-        #   product_4ₖⱼᵣ / 2
+        # ∂²ℓ/∂Σ[k, j, l] ∂Σ[k, m, r] = nₖ [Σ[k]⁻¹]ⱼₘ [Σ[k]⁻¹]ₗᵣ / 2 − [Σ[k]⁻¹]ⱼₘ product_4ₖᵣₗ / 2 −
+        #   [Σ[k]⁻¹]ₗₘ product_4ₖⱼᵣ / 2
         ("Sigma", "Sigma", "jkl,jmp"): (
             (
                 stats.class_counts[:, None, None, None, None]
@@ -160,27 +160,27 @@ def derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
 def prior_derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     ridge = rows.constants["ridge"]
-    # (Σₖⱼₗ)⁻¹
+    # Σ[k]⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
-    # Σⱼ (Σₖⱼⱼ)⁻¹
+    # tr(Σ[k]⁻¹)
     Sigma_inverse_2 = np.einsum("jkk->jk", Sigma_inverse).sum(axis=-1)
-    # Σₖ Σⱼ (Σₖⱼⱼ)⁻¹
+    # ∑ₖ tr(Σ[k]⁻¹)
     total_Sigma_inverse_2 = Sigma_inverse_2.sum()
-    # ℓ = −ridge Σₖ Σⱼ (Σₖⱼⱼ)⁻¹ / 2
+    # ℓ = −(ridge/2) ∑ₖ tr(Σ[k]⁻¹)
     yield [-ridge * total_Sigma_inverse_2 / 2]
-    # Σₘ (Σₖⱼₘ)⁻¹ (Σₖₗₘ)⁻¹
+    # Σ[k]⁻¹Σ[k]⁻¹
     Sigma_inverse_Sigma_inverse = contract("jkl,jml->jkm", Sigma_inverse, Sigma_inverse)
     yield {
         # ∂ℓ/∂priorₖ = 0
         "prior": 0,
         # ∂ℓ/∂μₖⱼ = 0
         "mu": 0,
-        # ∂ℓ/∂Σₖⱼₗ = ridge Σₘ (Σₖⱼₘ)⁻¹ (Σₖₗₘ)⁻¹ / 2
+        # ∂ℓ/∂Σ[k, j, l] = (ridge/2) [Σ[k]⁻¹Σ[k]⁻¹]ⱼₗ
         "Sigma": ridge * Sigma_inverse_Sigma_inverse / 2,
     }
     yield {
-        # ∂²ℓ/∂Σₖⱼₗ ∂Σₖₘᵣ = −ridge (Σₖⱼₘ)⁻¹ Σₛ (Σₖₗₛ)⁻¹ (Σₖᵣₛ)⁻¹ / 2 − ridge (Σₖₗₘ)⁻¹ Σₛ (Σₖⱼₛ)⁻¹
-        #   (Σₖᵣₛ)⁻¹ / 2
+        # ∂²ℓ/∂Σ[k, j, l] ∂Σ[k, m, r] = −(ridge [Σ[k]⁻¹]ⱼₘ / 2) [Σ[k]⁻¹Σ[k]⁻¹]ₗᵣ − (ridge [Σ[k]⁻¹]ₗₘ
+        #   / 2) [Σ[k]⁻¹Σ[k]⁻¹]ⱼᵣ
         ("Sigma", "Sigma", "jkl,jmp"): (
             -(
                 ridge
@@ -205,7 +205,7 @@ def estimate_prior(rows: Rows) -> Array:
     logarithm.
     """
     stats = rows.reduce(statistics)
-    # priorₖ = nₖ / n
+    # priorₖ = nₖ/n
     return stats.class_counts / rows.n
 
 
@@ -215,7 +215,7 @@ def estimate_mu(rows: Rows) -> Array:
     What remains is linear in the parameter.
     """
     stats = rows.reduce(statistics)
-    # μₖⱼ = Σᵢ Xᵢⱼ [yᵢ = k] / nₖ
+    # μₖⱼ = (1/nₖ) ∑[i: yᵢ = k] xᵢⱼ
     return stats.class_sum_X / stats.class_counts[:, None]
 
 
@@ -225,7 +225,7 @@ def estimate_Sigma(rows: Rows, mu: Array) -> Array:
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
     sums = rows.reduce(row_sums, mu)
-    # Σₖⱼₗ = (ridge [j = l] + Σᵢ [yᵢ = k] (Xᵢⱼ − μ[yᵢ, j]) (Xᵢₗ − μ[yᵢ, l])) / nₖ
+    # Σ[k, j, l] = (∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j]) (xᵢₗ − μ[yᵢ, l]) + [j = l] ridge) / nₖ
     return (
         ridge * np.eye(d)
         + rows.resolved(
@@ -240,34 +240,34 @@ def log_density(block: Block, prior: Array, mu: Array, Sigma: Array) -> Array:
     X = block.data["X"]
     y = block.data["y"]
     d = block.sizes["d"]
-    # Xᵢⱼ − μ[yᵢ, j]
+    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
-    # (Σₖⱼₗ)⁻¹
+    # Σ[k]⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
-    # Σₗ (Σ[yᵢ, j, l])⁻¹ (Xᵢₗ − μ[yᵢ, l])
+    # Σ[yᵢ]⁻¹(xᵢ − μ[yᵢ])
     scaled_residual = contract("ij,ikj->ik", residual, Sigma_inverse.take(y, axis=0))
-    # Σⱼ (Xᵢⱼ − μ[yᵢ, j]) Σₗ (Σ[yᵢ, j, l])⁻¹ (Xᵢₗ − μ[yᵢ, l])
+    # (xᵢ − μ[yᵢ])ᵀΣ[yᵢ]⁻¹(xᵢ − μ[yᵢ])
     distance = contract("ij,ij->i", residual, scaled_residual)
-    # log det(Σₖⱼₗ)
+    # log det Σ[k]
     log_det_Sigma = log_determinant(Sigma)
-    # log(prior[yᵢ]) − log det(Σ[yᵢ, j, l]) / 2 − distanceᵢ / 2 − d log(2 π) / 2
+    # log prior[yᵢ] − (1/2) log det Σ[yᵢ] − distanceᵢ/2 − (d/2) log(2 π)
     return floored_log(prior[y]) - log_det_Sigma[y] / 2 - distance / 2 - d * np.log(2 * np.pi) / 2
 
 
 def prediction(block: Block, prior: Array, mu: Array, Sigma: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
-    # log det(Σₖⱼₗ)
+    # log det Σ[k]
     log_det_Sigma = log_determinant(Sigma)
-    # Xᵢⱼ − μₖⱼ
+    # xᵢ − μₖ
     X_residual = X[:, None, :] - mu
-    # (Σₖⱼₗ)⁻¹
+    # Σ[k]⁻¹
     Sigma_inverse = matrix_inverse(Sigma)
-    # Σₗ (Σₖⱼₗ)⁻¹ (Xᵢₗ − μₖₗ)
+    # Σ[k]⁻¹(xᵢ − μₖ)
     scaled_residual_2 = contract("ijk,jlk->ijl", X_residual, Sigma_inverse)
-    # Σⱼ (Xᵢⱼ − μₖⱼ) Σₗ (Σₖⱼₗ)⁻¹ (Xᵢₗ − μₖₗ)
+    # (xᵢ − μₖ)ᵀΣ[k]⁻¹(xᵢ − μₖ)
     distance_2 = contract("ijk,ijk->ij", X_residual, scaled_residual_2)
-    # log(priorₖ) − log det(Σₖⱼₗ) / 2 − distance_2ᵢₖ / 2
+    # log priorₖ − (1/2) log det Σ[k] − distance_2ᵢₖ/2
     return floored_log(prior) - log_det_Sigma / 2 - distance_2 / 2
 
 

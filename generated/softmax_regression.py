@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = Σⱼ Xᵢⱼ β[yᵢ, j] − log Σₖ exp(Σⱼ Xᵢⱼ βₖⱼ)
-    log prior = −ridge Σⱼ is_slopeⱼ Σₖ (βₖⱼ − Σₕ βₕⱼ / K)² / 2
+    log f = xᵢᵀβ[yᵢ] − log ∑ₖ exp(xᵢᵀβₖ)
+    log prior = −(ridge/2) ∑ₖ (βₖ − (1/K) ∑ₕ βₕ)ᵀD(βₖ − (1/K) ∑ₕ βₕ)
 """
 
 from __future__ import annotations
@@ -57,29 +57,29 @@ def row_sums(block: Block, beta: Array) -> Sums:
     X = block.data["X"]
     y = block.data["y"]
     K = block.sizes["K"]
-    # Σⱼ Xᵢⱼ βₖⱼ
+    # xᵢᵀβₖ
     linear_predictor = X @ beta.T
-    # log Σₖ exp(Σⱼ Xᵢⱼ βₖⱼ)
+    # log ∑ₖ exp(xᵢᵀβₖ)
     log_total = logsumexp(linear_predictor)
     yield {
-        # Σᵢ Σⱼ Xᵢⱼ β[yᵢ, j]
+        # ∑ᵢ xᵢᵀβ[yᵢ]
         "sum_linear_predictor": block.sum(linear_predictor[block.row, y]),
-        # Σᵢ log Σₖ exp(Σⱼ Xᵢⱼ βₖⱼ)
+        # ∑ᵢ log ∑ₖ exp(xᵢᵀβₖ)
         "sum_log_total": block.sum(log_total),
     }
-    # exp(Σⱼ Xᵢⱼ βₖⱼ − log Σₕ exp(Σⱼ Xᵢⱼ βₕⱼ))
+    # exp(xᵢᵀβₖ − log ∑ₕ exp(xᵢᵀβₕ))
     share = np.exp(linear_predictor - log_total[:, None])
-    # [k = yᵢ] − exp(Σⱼ Xᵢⱼ βₖⱼ − log Σₕ exp(Σⱼ Xᵢⱼ βₕⱼ))
+    # [yᵢ = k] − exp(xᵢᵀβₖ − log ∑ₕ exp(xᵢᵀβₕ))
     residual = one_hot(y, K) - share
     yield {
-        # Σᵢ Xᵢⱼ residualᵢₖ
+        # ∑ᵢ residualᵢₖ xᵢ
         "sum_X_residual": block.cross(residual, X),
     }
     d_share_d_beta = share[:, :, None] * share[:, None, :]
     yield {
-        # Σᵢ Xᵢⱼ Xᵢₗ exp(Σₘ Xᵢₘ βₖₘ − log Σₕ exp(Σₘ Xᵢₘ βₕₘ))
+        # ∑ᵢ exp(xᵢᵀβₖ − log ∑ₕ exp(xᵢᵀβₕ)) xᵢxᵢᵀ
         "weighted_gram": block.contract("j,k,l->jkl", share, X, X),
-        # Σᵢ Xᵢⱼ Xᵢₗ d_share_d_betaᵢₖₕ
+        # ∑ᵢ d_share_d_betaᵢₖₕ xᵢxᵢᵀ
         "sum_X_X_d_share_d_beta": block.contract("jk,l,m->jklm", d_share_d_beta, X, X),
     }
 
@@ -87,7 +87,7 @@ def row_sums(block: Block, beta: Array) -> Sums:
 def derivatives(rows: Rows, beta: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, beta)
-    # ℓ = Σᵢ Σⱼ Xᵢⱼ β[yᵢ, j] − Σᵢ log Σₖ exp(Σⱼ Xᵢⱼ βₖⱼ)
+    # ℓ = ∑ᵢ xᵢᵀβ[yᵢ] − ∑ᵢ log ∑ₖ exp(xᵢᵀβₖ)
     yield [sums.sum_linear_predictor, -sums.sum_log_total]
     yield {
         # ∂ℓ/∂βₖⱼ = sum_X_residualₖⱼ
@@ -106,22 +106,22 @@ def prior_derivatives(rows: Rows, beta: Array) -> Stages:
     K = rows.sizes["K"]
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # Σₖ βₖⱼ
+    # ∑ₖ βₖ
     product = beta.T.sum(axis=-1)
-    # Σₖ (βₖⱼ − Σₕ βₕⱼ / K)²
+    # ∑ₖ (βₖⱼ − (1/K) ∑ₕ βₕⱼ)²
     product_2 = contract("jk,jk->j", beta.T - product[:, None] / K, beta.T - product[:, None] / K)
-    # Σⱼ is_slopeⱼ Σₖ (βₖⱼ − Σₕ βₕⱼ / K)²
+    # ∑ₖ (βₖ − (1/K) ∑ₕ βₕ)ᵀD(βₖ − (1/K) ∑ₕ βₕ)
     total_X_is_slope_product_2 = X_is_slope @ product_2
-    # ℓ = −ridge Σⱼ is_slopeⱼ Σₖ (βₖⱼ − Σₕ βₕⱼ / K)² / 2
+    # ℓ = −(ridge/2) ∑ₖ (βₖ − (1/K) ∑ₕ βₕ)ᵀD(βₖ − (1/K) ∑ₕ βₕ)
     yield [-ridge * total_X_is_slope_product_2 / 2]
     yield {
-        # ∂ℓ/∂βₖⱼ = ridge (2 is_slopeⱼ Σₕ βₕⱼ / K − 2 is_slopeⱼ βₖⱼ) / 2
+        # ∂ℓ/∂βₖⱼ = ridge ((2 Dⱼⱼ / K) ∑ₕ βₕⱼ − 2 Dⱼⱼ βₖⱼ) / 2
         "beta": ridge * (2 * X_is_slope * product / K - 2 * X_is_slope * beta) / 2,
     }
     yield {
-        # ∂²ℓ/∂βₖⱼ ∂βₕⱼ = ridge is_slopeⱼ / K
+        # ∂²ℓ/∂βₖⱼ ∂βₕⱼ = ridge Dⱼⱼ / K
         ("beta", "beta", "jk,lk"): ridge * X_is_slope[:, None] / K,
-        # ∂²ℓ/∂βₖⱼ ∂βₖⱼ = −ridge is_slopeⱼ
+        # ∂²ℓ/∂βₖⱼ ∂βₖⱼ = −ridge Dⱼⱼ
         ("beta", "beta", "jk,jk"): -ridge * X_is_slope,
     }
 
@@ -130,18 +130,18 @@ def log_density(block: Block, beta: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # Σⱼ Xᵢⱼ βₖⱼ
+    # xᵢᵀβₖ
     linear_predictor = X @ beta.T
-    # log Σₖ exp(Σⱼ Xᵢⱼ βₖⱼ)
+    # log ∑ₖ exp(xᵢᵀβₖ)
     log_total = logsumexp(linear_predictor)
-    # Σⱼ Xᵢⱼ β[yᵢ, j] − log Σₖ exp(Σⱼ Xᵢⱼ βₖⱼ)
+    # xᵢᵀβ[yᵢ] − log ∑ₖ exp(xᵢᵀβₖ)
     return linear_predictor[block.row, y] - log_total
 
 
 def prediction(block: Block, beta: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
-    # Σⱼ Xᵢⱼ βₖⱼ
+    # xᵢᵀβₖ
     return X @ beta.T
 
 

@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = log Γ(1 / 2 + df / 2) − log(π) / 2 − log(df) / 2 − log(scale) − log Γ(df / 2) −
-        (1 / 2 + df / 2) log(1 + (xᵢ − loc)² / (df scale²))
+    log f = log Γ((df + 1) / 2) − (1/2) log π − (1/2) log df − log scale − log Γ(df/2) −
+        ((df + 1) / 2) log((xᵢ − loc)² / (df scale²) + 1)
 """
 
 from __future__ import annotations
@@ -58,24 +58,24 @@ def row_sums(block: Block, df: Array, loc: Array, scale: Array) -> Sums:
     residual = x - loc
     argument = residual**2 / (df * scale**2)
     yield {
-        # Σᵢ log(1 + (xᵢ − loc)² / (df scale²))
+        # ∑ᵢ log((xᵢ − loc)² / (df scale²) + 1)
         "sum_log1p_argument": block.sum(np.log1p(argument)),
     }
     one_plus_argument = 1 + argument
     yield {
-        # Σᵢ (xᵢ − loc)² / (1 + (xᵢ − loc)² / (df scale²))
+        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / (df scale²) + 1)
         "score_df_sum": block.sum(residual**2 / one_plus_argument),
-        # Σᵢ (xᵢ − loc) / (1 + (xᵢ − loc)² / (df scale²))
+        # ∑ᵢ (xᵢ − loc) / ((xᵢ − loc)² / (df scale²) + 1)
         "score_loc_sum": block.sum(residual / one_plus_argument),
     }
     yield {
-        # Σᵢ (xᵢ − loc)⁴ / (1 + (xᵢ − loc)² / (df scale²))²
+        # ∑ᵢ (xᵢ − loc)⁴ / ((xᵢ − loc)² / (df scale²) + 1)²
         "hessian_df_sum": block.sum(residual**4 / one_plus_argument**2),
-        # Σᵢ (xᵢ − loc)³ / (1 + (xᵢ − loc)² / (df scale²))²
+        # ∑ᵢ (xᵢ − loc)³ / ((xᵢ − loc)² / (df scale²) + 1)²
         "hessian_df_loc_sum": block.sum(residual**3 / one_plus_argument**2),
-        # Σᵢ 1 / (1 + (xᵢ − loc)² / (df scale²))
+        # ∑ᵢ 1 / ((xᵢ − loc)² / (df scale²) + 1)
         "sum_inverse_one_plus_argument": block.sum(1 / one_plus_argument),
-        # Σᵢ (xᵢ − loc)² / (1 + (xᵢ − loc)² / (df scale²))²
+        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / (df scale²) + 1)²
         "hessian_loc_sum": block.sum(residual**2 / one_plus_argument**2),
     }
 
@@ -83,8 +83,8 @@ def row_sums(block: Block, df: Array, loc: Array, scale: Array) -> Sums:
 def derivatives(rows: Rows, df: Array, loc: Array, scale: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, df, loc, scale)
-    # ℓ = n log Γ(1 / 2 + df / 2) − Σᵢ log(1 + (xᵢ − loc)² / (df scale²)) (1 / 2 + df / 2) − n
-    #   log(π) / 2 − n log(df) / 2 − n log(scale) − n log Γ(df / 2)
+    # ℓ = n log Γ((df + 1) / 2) − (n/2) log π − (n/2) log df − n log scale − n log Γ(df/2) − ((df +
+    #   1) / 2) ∑ᵢ log((xᵢ − loc)² / (df scale²) + 1)
     yield [
         rows.n * loggamma(1 / 2 + df / 2),
         -sums.sum_log1p_argument * (1 / 2 + df / 2),
@@ -94,8 +94,8 @@ def derivatives(rows: Rows, df: Array, loc: Array, scale: Array) -> Stages:
         -rows.n * loggamma(df / 2),
     ]
     yield {
-        # ∂ℓ/∂df = score_df_sum (1 / 2 + df / 2) / (df² scale²) + n ψ(1 / 2 + df / 2) / 2 − Σᵢ log(1
-        #   + (xᵢ − loc)² / (df scale²)) / 2 − n / (2 df) − n ψ(df / 2) / 2
+        # ∂ℓ/∂df = score_df_sum ((df + 1) / 2) / (df² scale²) + (n/2) ψ((df + 1) / 2) − n / (2 df) −
+        #   (n/2) ψ(df/2) − (1/2) ∑ᵢ log((xᵢ − loc)² / (df scale²) + 1)
         "df": (
             sums.score_df_sum * (1 / 2 + df / 2) / (df**2 * scale**2)
             + rows.n * digamma(1 / 2 + df / 2) / 2
@@ -103,15 +103,15 @@ def derivatives(rows: Rows, df: Array, loc: Array, scale: Array) -> Stages:
             - rows.n / (2 * df)
             - rows.n * digamma(df / 2) / 2
         ),
-        # ∂ℓ/∂loc = 2 score_loc_sum (1 / 2 + df / 2) / (df scale²)
+        # ∂ℓ/∂loc = 2 score_loc_sum ((df + 1) / 2) / (df scale²)
         "loc": 2 * sums.score_loc_sum * (1 / 2 + df / 2) / (df * scale**2),
-        # ∂ℓ/∂scale = 2 score_df_sum (1 / 2 + df / 2) / (df scale³) − n / scale
+        # ∂ℓ/∂scale = 2 score_df_sum ((df + 1) / 2) / (df scale³) − n/scale
         "scale": 2 * sums.score_df_sum * (1 / 2 + df / 2) / (df * scale**3) - rows.n / scale,
     }
     yield {
-        # ∂²ℓ/∂df ∂df = n / (2 df²) + score_df_sum / (df² scale²) + hessian_df_sum (1 / 2 + df / 2)
-        #   / (df⁴ scale⁴) + n ψ′(1 / 2 + df / 2) / 4 − 2 score_df_sum (1 / 2 + df / 2) / (df³
-        #   scale²) − n ψ′(df / 2) / 4
+        # ∂²ℓ/∂df ∂df = n / (2 df²) + score_df_sum / (df² scale²) + hessian_df_sum ((df + 1) / 2) /
+        #   (df⁴ scale⁴) + (n/4) ψ′((df + 1) / 2) − (n/4) ψ′(df/2) − 2 score_df_sum ((df + 1) / 2) /
+        #   (df³ scale²)
         ("df", "df"): (
             rows.n / (2 * df**2)
             + sums.score_df_sum / (df**2 * scale**2)
@@ -120,7 +120,7 @@ def derivatives(rows: Rows, df: Array, loc: Array, scale: Array) -> Stages:
             - 2 * sums.score_df_sum * (1 / 2 + df / 2) / (df**3 * scale**2)
             - rows.n * trigamma(df / 2) / 4
         ),
-        # ∂²ℓ/∂df ∂loc = score_loc_sum / (df scale²) + (1 / 2 + df / 2) (2 hessian_df_loc_sum / (df
+        # ∂²ℓ/∂df ∂loc = score_loc_sum / (df scale²) + ((df + 1) / 2) (2 hessian_df_loc_sum / (df
         #   scale²) − 2 score_loc_sum) / (df² scale²)
         ("df", "loc"): (
             sums.score_loc_sum / (df * scale**2)
@@ -130,29 +130,29 @@ def derivatives(rows: Rows, df: Array, loc: Array, scale: Array) -> Stages:
                 / (df**2 * scale**2)
             )
         ),
-        # ∂²ℓ/∂df ∂scale = score_df_sum / (df scale³) + 2 hessian_df_sum (1 / 2 + df / 2) / (df³
-        #   scale⁵) − 2 score_df_sum (1 / 2 + df / 2) / (df² scale³)
+        # ∂²ℓ/∂df ∂scale = score_df_sum / (df scale³) + 2 hessian_df_sum ((df + 1) / 2) / (df³
+        #   scale⁵) − 2 score_df_sum ((df + 1) / 2) / (df² scale³)
         ("df", "scale"): (
             sums.score_df_sum / (df * scale**3)
             + 2 * sums.hessian_df_sum * (1 / 2 + df / 2) / (df**3 * scale**5)
             - 2 * sums.score_df_sum * (1 / 2 + df / 2) / (df**2 * scale**3)
         ),
-        # ∂²ℓ/∂loc ∂loc = 2 (1 / 2 + df / 2) (2 hessian_loc_sum / (df scale²) − Σᵢ 1 / (1 + (xᵢ −
-        #   loc)² / (df scale²))) / (df scale²)
+        # ∂²ℓ/∂loc ∂loc = 2 ((df + 1) / 2) (2 hessian_loc_sum / (df scale²) − ∑ᵢ 1 / ((xᵢ − loc)² /
+        #   (df scale²) + 1)) / (df scale²)
         ("loc", "loc"): (
             2
             * (1 / 2 + df / 2)
             * (2 * sums.hessian_loc_sum / (df * scale**2) - sums.sum_inverse_one_plus_argument)
             / (df * scale**2)
         ),
-        # ∂²ℓ/∂loc ∂scale = 4 hessian_df_loc_sum (1 / 2 + df / 2) / (df² scale⁵) − 4 score_loc_sum
-        #   (1 / 2 + df / 2) / (df scale³)
+        # ∂²ℓ/∂loc ∂scale = 4 hessian_df_loc_sum ((df + 1) / 2) / (df² scale⁵) − 4 score_loc_sum
+        #   ((df + 1) / 2) / (df scale³)
         ("loc", "scale"): (
             4 * sums.hessian_df_loc_sum * (1 / 2 + df / 2) / (df**2 * scale**5)
             - 4 * sums.score_loc_sum * (1 / 2 + df / 2) / (df * scale**3)
         ),
-        # ∂²ℓ/∂scale ∂scale = n / scale² + 4 hessian_df_sum (1 / 2 + df / 2) / (df² scale⁶) − 6
-        #   score_df_sum (1 / 2 + df / 2) / (df scale⁴)
+        # ∂²ℓ/∂scale ∂scale = n/scale² + 4 hessian_df_sum ((df + 1) / 2) / (df² scale⁶) − 6
+        #   score_df_sum ((df + 1) / 2) / (df scale⁴)
         ("scale", "scale"): (
             rows.n / scale**2
             + 4 * sums.hessian_df_sum * (1 / 2 + df / 2) / (df**2 * scale**6)
@@ -167,8 +167,8 @@ def log_density(block: Block, df: Array, loc: Array, scale: Array) -> Array:
     # xᵢ − loc
     residual = x - loc
     argument = residual**2 / (df * scale**2)
-    # log Γ(1 / 2 + df / 2) − log(π) / 2 − log(df) / 2 − log(scale) − log Γ(df / 2) − (1 / 2 + df /
-    #   2) log(1 + (xᵢ − loc)² / (df scale²))
+    # log Γ((df + 1) / 2) − (1/2) log π − (1/2) log df − log scale − log Γ(df/2) − ((df + 1) / 2)
+    #   log((xᵢ − loc)² / (df scale²) + 1)
     return (
         loggamma(1 / 2 + df / 2)
         - np.log(np.pi) / 2

@@ -70,8 +70,8 @@ def derivatives(rows: Rows, low: Array, high: Array) -> Stages:
     yield {
         # ∂ℓ/∂low = n / (high − low)
         "low": rows.n / (high - low),
-        # ∂ℓ/∂high = −n / (high − low)
-        "high": -rows.n / (high - low),
+        # ∂ℓ/∂high = n / (low − high)
+        "high": rows.n / (low - high),
     }
     yield {
         # ∂²ℓ/∂low ∂low = n / (high − low)²

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = κ cos(xᵢ − μ) − κ − log(2 π) − (log(besseli(0, κ)) − κ)
+    log f = κ cos(xᵢ − μ) − κ − log(2 π) − (log I₀(κ) − κ)
 """
 
 from __future__ import annotations
@@ -53,9 +53,9 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # Σᵢ sin(xᵢ)
+        # ∑ᵢ sin(xᵢ)
         "sum_sin_x": block.sum(np.sin(x)),
-        # Σᵢ cos(xᵢ)
+        # ∑ᵢ cos(xᵢ)
         "sum_cos_x": block.sum(np.cos(x)),
     }
 
@@ -66,11 +66,11 @@ def row_sums(block: Block, mu: Array) -> Sums:
     # xᵢ − μ
     residual = x - mu
     yield {
-        # Σᵢ cos(xᵢ − μ)
+        # ∑ᵢ cos(xᵢ − μ)
         "sum_cos_residual": block.sum(np.cos(residual)),
     }
     yield {
-        # Σᵢ sin(xᵢ − μ)
+        # ∑ᵢ sin(xᵢ − μ)
         "sum_sin_residual": block.sum(np.sin(residual)),
     }
     yield {}
@@ -80,7 +80,7 @@ def derivatives(rows: Rows, mu: Array, kappa: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, mu)
     log_ive_kappa = log_ive(0, kappa)
-    # ℓ = κ Σᵢ cos(xᵢ − μ) − n κ − n log(2 π) − n (log(besseli(0, κ)) − κ)
+    # ℓ = κ ∑ᵢ cos(xᵢ − μ) − n κ − n log(2 π) − n (log I₀(κ) − κ)
     yield [
         kappa * sums.sum_cos_residual,
         -rows.n * kappa,
@@ -90,20 +90,18 @@ def derivatives(rows: Rows, mu: Array, kappa: Array) -> Stages:
     log_ive_kappa_2 = log_ive(1, kappa)
     score_kappa_sum = np.exp(log_ive_kappa_2 - log_ive_kappa)
     yield {
-        # ∂ℓ/∂μ = κ Σᵢ sin(xᵢ − μ)
+        # ∂ℓ/∂μ = κ ∑ᵢ sin(xᵢ − μ)
         "mu": kappa * sums.sum_sin_residual,
-        # ∂ℓ/∂κ = Σᵢ cos(xᵢ − μ) + n (1 − exp((log(besseli(1, κ)) − κ) − (log(besseli(0, κ)) − κ)))
-        #   − n
+        # ∂ℓ/∂κ = n (1 − exp((log I₁(κ) − κ) − (log I₀(κ) − κ))) + ∑ᵢ cos(xᵢ − μ) − n
         "kappa": sums.sum_cos_residual + rows.n * (1 - score_kappa_sum) - rows.n,
     }
     yield {
-        # ∂²ℓ/∂μ ∂μ = −κ Σᵢ cos(xᵢ − μ)
+        # ∂²ℓ/∂μ ∂μ = −κ ∑ᵢ cos(xᵢ − μ)
         ("mu", "mu"): -kappa * sums.sum_cos_residual,
-        # ∂²ℓ/∂μ ∂κ = Σᵢ sin(xᵢ − μ)
+        # ∂²ℓ/∂μ ∂κ = ∑ᵢ sin(xᵢ − μ)
         ("mu", "kappa"): sums.sum_sin_residual,
-        # ∂²ℓ/∂κ ∂κ = −n (1 / κ + exp((log(besseli(2, κ)) − κ) − (log(besseli(1, κ)) − κ)) −
-        #   exp((log(besseli(1, κ)) − κ) − (log(besseli(0, κ)) − κ))) exp((log(besseli(1, κ)) − κ) −
-        #   (log(besseli(0, κ)) − κ))
+        # ∂²ℓ/∂κ ∂κ = −n (1/κ + exp((log I₂(κ) − κ) − (log I₁(κ) − κ)) − exp((log I₁(κ) − κ) − (log
+        #   I₀(κ) − κ))) exp((log I₁(κ) − κ) − (log I₀(κ) − κ))
         ("kappa", "kappa"): (
             -rows.n
             * score_kappa_sum
@@ -115,7 +113,7 @@ def derivatives(rows: Rows, mu: Array, kappa: Array) -> Stages:
 def estimate_mu(rows: Rows) -> Array:
     """The score has the form A cos u - B sin u, which falls through zero at one angle."""
     stats = rows.reduce(statistics)
-    # μ = atan2(Σᵢ sin(xᵢ), Σᵢ cos(xᵢ))
+    # μ = atan2(∑ᵢ sin(xᵢ), ∑ᵢ cos(xᵢ))
     return np.arctan2(stats.sum_sin_x, stats.sum_cos_x)
 
 
@@ -124,7 +122,7 @@ def log_density(block: Block, mu: Array, kappa: Array) -> Array:
     x = block.data["x"]
     # xᵢ − μ
     residual = x - mu
-    # κ cos(xᵢ − μ) − κ − log(2 π) − (log(besseli(0, κ)) − κ)
+    # κ cos(xᵢ − μ) − κ − log(2 π) − (log I₀(κ) − κ)
     return kappa * np.cos(residual) - kappa - np.log(2 * np.pi) - log_ive(0, kappa)
 
 

@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = log(shape) + (shape − 1) log(xᵢ) − shape log(scale) − exp(shape (log(xᵢ) −
-        log(scale)))
+    log f = log shape + (shape − 1) log xᵢ − shape log scale − exp(shape (log xᵢ − log
+        scale))
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
     yield {
-        # Σᵢ log(xᵢ)
+        # ∑ᵢ log xᵢ
         "sum_log_x": block.sum(np.log(x)),
     }
 
@@ -62,19 +62,19 @@ def row_sums(block: Block, shape: Array, scale: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     x = block.data["x"]
     log_x = block.once("log_x", lambda: np.log(x))
-    # log(xᵢ) − log(scale)
+    # log xᵢ − log scale
     residual = log_x - np.log(scale)
     exp_shape_residual = np.exp(shape * residual)
     yield {
-        # Σᵢ exp(shape (log(xᵢ) − log(scale)))
+        # ∑ᵢ exp(shape (log xᵢ − log scale))
         "sum_exp_shape_residual": block.sum(exp_shape_residual),
     }
     yield {
-        # Σᵢ (log(xᵢ) − log(scale)) exp(shape (log(xᵢ) − log(scale)))
+        # ∑ᵢ (log xᵢ − log scale) exp(shape (log xᵢ − log scale))
         "score_shape_sum": block.dot(residual, exp_shape_residual),
     }
     yield {
-        # Σᵢ (log(xᵢ) − log(scale))² exp(shape (log(xᵢ) − log(scale)))
+        # ∑ᵢ (log xᵢ − log scale)² exp(shape (log xᵢ − log scale))
         "hessian_shape_sum": block.dot(residual**2, exp_shape_residual),
     }
 
@@ -84,8 +84,8 @@ def derivatives(rows: Rows, shape: Array, scale: Array) -> Stages:
     stats = rows.reduce(statistics)
     sums = rows.reduce(row_sums, shape, scale)
     log_scale = np.log(scale)
-    # ℓ = Σᵢ log(xᵢ) (shape − 1) + n log(shape) − Σᵢ exp(shape (log(xᵢ) − log(scale))) − n shape
-    #   log(scale)
+    # ℓ = n log shape + (shape − 1) ∑ᵢ log xᵢ − n shape log scale − ∑ᵢ exp(shape (log xᵢ − log
+    #   scale))
     yield [
         stats.sum_log_x * (shape - 1),
         rows.n * np.log(shape),
@@ -93,23 +93,23 @@ def derivatives(rows: Rows, shape: Array, scale: Array) -> Stages:
         -rows.n * shape * log_scale,
     ]
     yield {
-        # ∂ℓ/∂shape = Σᵢ log(xᵢ) + n / shape − score_shape_sum − n log(scale)
+        # ∂ℓ/∂shape = n/shape + ∑ᵢ log xᵢ − score_shape_sum − n log scale
         "shape": stats.sum_log_x + rows.n / shape - sums.score_shape_sum - rows.n * log_scale,
-        # ∂ℓ/∂scale = shape Σᵢ exp(shape (log(xᵢ) − log(scale))) / scale − n shape / scale
+        # ∂ℓ/∂scale = (shape/scale) ∑ᵢ exp(shape (log xᵢ − log scale)) − n shape / scale
         "scale": shape * sums.sum_exp_shape_residual / scale - rows.n * shape / scale,
     }
     yield {
-        # ∂²ℓ/∂shape ∂shape = −hessian_shape_sum − n / shape²
+        # ∂²ℓ/∂shape ∂shape = −hessian_shape_sum − n/shape²
         ("shape", "shape"): -sums.hessian_shape_sum - rows.n / shape**2,
-        # ∂²ℓ/∂shape ∂scale = Σᵢ exp(shape (log(xᵢ) − log(scale))) / scale + shape score_shape_sum /
-        #   scale − n / scale
+        # ∂²ℓ/∂shape ∂scale = shape score_shape_sum / scale + (1/scale) ∑ᵢ exp(shape (log xᵢ − log
+        #   scale)) − n/scale
         ("shape", "scale"): (
             sums.sum_exp_shape_residual / scale
             + shape * sums.score_shape_sum / scale
             - rows.n / scale
         ),
-        # ∂²ℓ/∂scale ∂scale = n shape / scale² − shape Σᵢ exp(shape (log(xᵢ) − log(scale))) / scale²
-        #   − shape² Σᵢ exp(shape (log(xᵢ) − log(scale))) / scale²
+        # ∂²ℓ/∂scale ∂scale = n shape / scale² − (shape/scale²) ∑ᵢ exp(shape (log xᵢ − log scale)) −
+        #   (shape²/scale²) ∑ᵢ exp(shape (log xᵢ − log scale))
         ("scale", "scale"): (
             rows.n * shape / scale**2
             - shape * sums.sum_exp_shape_residual / scale**2
@@ -122,7 +122,7 @@ def scale_sums(block: Block, shape: Array) -> Sums:
     """The sums over a block of rows that `estimate_scale` needs."""
     x = block.data["x"]
     yield {
-        # log Σᵢ exp(shape log(xᵢ))
+        # log ∑ᵢ exp(shape log xᵢ)
         "logsumexp_shape_log_x": block.logsumexp(shape * np.log(x)),
     }
 
@@ -130,7 +130,7 @@ def scale_sums(block: Block, shape: Array) -> Sums:
 def estimate_scale(rows: Rows, shape: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     sums = rows.reduce(scale_sums, shape)
-    # scale = exp((log Σᵢ exp(shape log(xᵢ)) − log(n)) / shape)
+    # scale = exp((log ∑ᵢ exp(shape log xᵢ) − log n) / shape)
     return np.exp((sums.logsumexp_shape_log_x - np.log(rows.n)) / shape)
 
 
@@ -139,9 +139,9 @@ def log_density(block: Block, shape: Array, scale: Array) -> Array:
     x = block.data["x"]
     log_scale = np.log(scale)
     log_x = np.log(x)
-    # log(xᵢ) − log(scale)
+    # log xᵢ − log scale
     residual = log_x - log_scale
-    # log(shape) + (shape − 1) log(xᵢ) − shape log(scale) − exp(shape (log(xᵢ) − log(scale)))
+    # log shape + (shape − 1) log xᵢ − shape log scale − exp(shape (log xᵢ − log scale))
     return log_x * (shape - 1) + np.log(shape) - shape * log_scale - np.exp(shape * residual)
 
 

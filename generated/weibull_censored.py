@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = eventᵢ log(shape) + eventᵢ (shape − 1) log(xᵢ) − eventᵢ shape log(scale) −
-        exp(shape (log(xᵢ) − log(scale)))
+    log f = eventᵢ log shape + eventᵢ (shape − 1) log xᵢ − shape eventᵢ log scale −
+        exp(shape (log xᵢ − log scale))
 """
 
 from __future__ import annotations
@@ -54,9 +54,9 @@ def statistics(block: Block) -> Sums:
     event = block.data["event"]
     x = block.data["x"]
     yield {
-        # Σᵢ eventᵢ log(xᵢ)
+        # ∑ᵢ eventᵢ log xᵢ
         "sum_event_log_x": block.dot(event, np.log(x)),
-        # Σᵢ eventᵢ
+        # ∑ᵢ eventᵢ
         "sum_event": block.sum(event),
     }
 
@@ -65,19 +65,19 @@ def row_sums(block: Block, shape: Array, scale: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     x = block.data["x"]
     log_x = block.once("log_x", lambda: np.log(x))
-    # log(xᵢ) − log(scale)
+    # log xᵢ − log scale
     residual = log_x - np.log(scale)
     exp_shape_residual = np.exp(shape * residual)
     yield {
-        # Σᵢ exp(shape (log(xᵢ) − log(scale)))
+        # ∑ᵢ exp(shape (log xᵢ − log scale))
         "sum_exp_shape_residual": block.sum(exp_shape_residual),
     }
     yield {
-        # Σᵢ (log(xᵢ) − log(scale)) exp(shape (log(xᵢ) − log(scale)))
+        # ∑ᵢ (log xᵢ − log scale) exp(shape (log xᵢ − log scale))
         "score_shape_sum": block.dot(residual, exp_shape_residual),
     }
     yield {
-        # Σᵢ (log(xᵢ) − log(scale))² exp(shape (log(xᵢ) − log(scale)))
+        # ∑ᵢ (log xᵢ − log scale)² exp(shape (log xᵢ − log scale))
         "hessian_shape_sum": block.dot(residual**2, exp_shape_residual),
     }
 
@@ -87,8 +87,8 @@ def derivatives(rows: Rows, shape: Array, scale: Array) -> Stages:
     stats = rows.reduce(statistics)
     sums = rows.reduce(row_sums, shape, scale)
     log_scale = np.log(scale)
-    # ℓ = Σᵢ eventᵢ log(xᵢ) (shape − 1) + Σᵢ eventᵢ log(shape) − Σᵢ exp(shape (log(xᵢ) −
-    #   log(scale))) − Σᵢ eventᵢ shape log(scale)
+    # ℓ = log(shape) ∑ᵢ eventᵢ + (shape − 1) ∑ᵢ eventᵢ log xᵢ − ∑ᵢ exp(shape (log xᵢ − log scale)) −
+    #   shape log(scale) ∑ᵢ eventᵢ
     yield [
         stats.sum_event_log_x * (shape - 1),
         stats.sum_event * np.log(shape),
@@ -96,28 +96,29 @@ def derivatives(rows: Rows, shape: Array, scale: Array) -> Stages:
         -stats.sum_event * shape * log_scale,
     ]
     yield {
-        # ∂ℓ/∂shape = Σᵢ eventᵢ log(xᵢ) + Σᵢ eventᵢ / shape − score_shape_sum − Σᵢ eventᵢ log(scale)
+        # ∂ℓ/∂shape = ∑ᵢ eventᵢ log xᵢ + (1/shape) ∑ᵢ eventᵢ − score_shape_sum − log(scale) ∑ᵢ
+        #   eventᵢ
         "shape": (
             stats.sum_event_log_x
             + stats.sum_event / shape
             - sums.score_shape_sum
             - stats.sum_event * log_scale
         ),
-        # ∂ℓ/∂scale = shape Σᵢ exp(shape (log(xᵢ) − log(scale))) / scale − Σᵢ eventᵢ shape / scale
+        # ∂ℓ/∂scale = (shape/scale) ∑ᵢ exp(shape (log xᵢ − log scale)) − (shape/scale) ∑ᵢ eventᵢ
         "scale": shape * sums.sum_exp_shape_residual / scale - stats.sum_event * shape / scale,
     }
     yield {
-        # ∂²ℓ/∂shape ∂shape = −hessian_shape_sum − Σᵢ eventᵢ / shape²
+        # ∂²ℓ/∂shape ∂shape = −hessian_shape_sum − (1/shape²) ∑ᵢ eventᵢ
         ("shape", "shape"): -sums.hessian_shape_sum - stats.sum_event / shape**2,
-        # ∂²ℓ/∂shape ∂scale = Σᵢ exp(shape (log(xᵢ) − log(scale))) / scale + shape score_shape_sum /
-        #   scale − Σᵢ eventᵢ / scale
+        # ∂²ℓ/∂shape ∂scale = shape score_shape_sum / scale + (1/scale) ∑ᵢ exp(shape (log xᵢ − log
+        #   scale)) − (1/scale) ∑ᵢ eventᵢ
         ("shape", "scale"): (
             sums.sum_exp_shape_residual / scale
             + shape * sums.score_shape_sum / scale
             - stats.sum_event / scale
         ),
-        # ∂²ℓ/∂scale ∂scale = Σᵢ eventᵢ shape / scale² − shape Σᵢ exp(shape (log(xᵢ) − log(scale)))
-        #   / scale² − shape² Σᵢ exp(shape (log(xᵢ) − log(scale))) / scale²
+        # ∂²ℓ/∂scale ∂scale = (shape/scale²) ∑ᵢ eventᵢ − (shape/scale²) ∑ᵢ exp(shape (log xᵢ − log
+        #   scale)) − (shape²/scale²) ∑ᵢ exp(shape (log xᵢ − log scale))
         ("scale", "scale"): (
             stats.sum_event * shape / scale**2
             - shape * sums.sum_exp_shape_residual / scale**2
@@ -130,7 +131,7 @@ def scale_sums(block: Block, shape: Array) -> Sums:
     """The sums over a block of rows that `estimate_scale` needs."""
     x = block.data["x"]
     yield {
-        # log Σᵢ exp(shape log(xᵢ))
+        # log ∑ᵢ exp(shape log xᵢ)
         "logsumexp_shape_log_x": block.logsumexp(shape * np.log(x)),
     }
 
@@ -139,7 +140,7 @@ def estimate_scale(rows: Rows, shape: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     sums = rows.reduce(scale_sums, shape)
     stats = rows.reduce(statistics)
-    # scale = exp((log Σᵢ exp(shape log(xᵢ)) − log(Σᵢ eventᵢ)) / shape)
+    # scale = exp((log ∑ᵢ exp(shape log xᵢ) − log ∑ᵢ eventᵢ) / shape)
     return np.exp((sums.logsumexp_shape_log_x - np.log(stats.sum_event)) / shape)
 
 
@@ -149,10 +150,10 @@ def log_density(block: Block, shape: Array, scale: Array) -> Array:
     event = block.data["event"]
     log_scale = np.log(scale)
     log_x = np.log(x)
-    # log(xᵢ) − log(scale)
+    # log xᵢ − log scale
     residual = log_x - log_scale
-    # eventᵢ log(shape) + eventᵢ (shape − 1) log(xᵢ) − eventᵢ shape log(scale) − exp(shape (log(xᵢ)
-    #   − log(scale)))
+    # eventᵢ log shape + eventᵢ (shape − 1) log xᵢ − shape eventᵢ log scale − exp(shape (log xᵢ −
+    #   log scale))
     return (
         event * log_x * (shape - 1)
         + event * np.log(shape)
