@@ -25,10 +25,10 @@ def check_maximum(module, reference, data):
     if reference.smooth:
         best = optimize.minimize(cost, start, method="BFGS", options={"gtol": 1e-6})
     else:
-        tight = {"xatol": 1e-9, "fatol": 1e-12, "maxfev": 2000}
-        for _ in range(3):  # a simplex stalls against an edge, and a fresh one goes on
-            best = optimize.minimize(cost, start, method="Nelder-Mead", options=tight)
-            start = best.x
+        around = optimize.Bounds(start - 1, start + 1)
+        best = optimize.differential_evolution(
+            cost, around, tol=1e-9, polish=False, seed=0, popsize=8
+        )
     fit, theirs = module.fit(*data), free.named(best.x)
     assert_allclose(fit.loglik, reference.loglik(fit.params, data), rtol=1e-11)
     assert -1e-9 < fit.loglik - reference.loglik(theirs, data) < 1e-5

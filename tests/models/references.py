@@ -178,7 +178,9 @@ regression_from_scipy(
     r=(POSITIVE, 1.5),
 )
 regression_from_scipy("poisson_regression", stats.poisson, lambda X, beta: [np.exp(X @ beta)])
-regression_from_scipy("probit_regression", stats.bernoulli, lambda X, beta: [special.ndtr(X @ beta)])
+regression_from_scipy(
+    "probit_regression", stats.bernoulli, lambda X, beta: [special.ndtr(X @ beta)]
+)
 
 
 def draw_binomial(rng, p):

@@ -72,7 +72,9 @@ def gaussian_by_precision_matrix():
 
 def multivariate_t():
     distance = sp.Trace((column - middle).T * P.I * (column - middle))
-    height = sp.loggamma(2 + width / 2) - (width * sp.log(4 * sp.pi) + sp.log(sp.Determinant(P))) / 2
+    height = (
+        sp.loggamma(2 + width / 2) - (width * sp.log(4 * sp.pi) + sp.log(sp.Determinant(P))) / 2
+    )
     model = Model(
         "heavy_cloud",
         logpdf=height - (2 + width / 2) * sp.log(1 + distance / 4),

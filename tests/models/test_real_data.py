@@ -82,6 +82,7 @@ def test_qda(name, ridge):
 @pytest.mark.parametrize("name", ["digits", "breast_cancer"])
 def test_ridge_lda(name):
     X, y = table(name)
+    X = X / np.maximum(X.std(axis=0), 1)  # in the raw units the peer's least squares loses digits
     fit, share = lda.fit(X, y, ridge=2), ScatterPlusRidge(2 / len(set(y)))
     peer = LinearDiscriminantAnalysis(solver="lsqr", covariance_estimator=share).fit(X, y)
     assert_close(fit.params["Sigma"], peer.covariance_)
