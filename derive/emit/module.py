@@ -26,7 +26,7 @@ from derive.emit.printer import ROW
 from derive.emit.scope import Context
 from derive.language.domains import Domain
 from derive.language.errors import ModelError
-from derive.solve.plan import Plan, Step, evaluation_order
+from derive.solve.plan import Plan, Rule, Step, evaluation_order
 
 _OWN_NAMES = """np rows block stats sums statistics derivatives prior_derivatives log_density
 prediction responsibilities estimator fit fit_groups loglik gradient hessian load params
@@ -209,7 +209,7 @@ class ModuleWriter:
                 and repr(step.rule.name.lower()),
                 proved=not step.proved and "False",
                 candidates=bool(step.alternatives) and "True",
-                may_vanish=step.regular and fits_exactly_at_zero(step.roots[0]) and "True",
+                may_vanish=_may_vanish(step) and "True",
             )
             for step in steps
         )
@@ -281,6 +281,11 @@ class ModuleWriter:
             shares,
             updates=self._steps(mixture.steps, "update"),
         )
+
+
+def _may_vanish(step: Step) -> bool:
+    is_scale = step.rule is Rule.TWO_TERMS and step.params[0].range.low == 0
+    return is_scale and fits_exactly_at_zero(step.roots[0])
 
 
 def _mentioned(expr: Expr) -> set[Tensor]:

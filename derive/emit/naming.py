@@ -51,7 +51,7 @@ class Namer:
 
     def __init__(self, reserved: Iterable[str], functions: Collection[str]) -> None:
         self._functions = functions
-        self._taken = set(reserved)
+        self._taken = {*reserved, *keyword.kwlist}
         self._names: dict[object, str] = {}
         self.role = "loglik"  # what is being written, for values with no short description
 

@@ -11,8 +11,8 @@ from derive.emit.module import Module
 from derive.templating import render
 
 _ERRORS = ("ConvergenceError", "DataError", "FitError", "NoMaximumError", "NotIdentifiedError")
-_FUNCTIONS = ("fit", "fit_groups", "gradient", "hessian", "loglik")
-_ANNOTATIONS = ("Array", "Fit", "GroupFits")
+_FUNCTIONS = ("fit", "fit_groups", "gradient", "hessian", "load", "loglik")
+_IN_TEMPLATE = ("Array", "Fit", "GroupFits", "load_fit")
 _OWN_IMPORTS = (
     "from collections.abc import Mapping",
     "from functools import cache",
@@ -22,7 +22,7 @@ _OWN_IMPORTS = (
 
 
 def render_module(module: Module, standalone: bool) -> str:
-    names = {*module.runtime_names, *_ERRORS, *_ANNOTATIONS}
+    names = {*module.runtime_names, *_ERRORS, *_IN_TEMPLATE}
     names.update(["with_declared_names"] if module.renamed else [])
     imports, runtime = bundle(names) if standalone else ([], "")
     uses_numpy = any("np." in line for f in module.functions for line in f.body + module.record)

@@ -26,7 +26,7 @@ from derive.runtime.errors import (
     NotIdentifiedError,
 )
 from derive.runtime.estimator import Estimator
-from derive.runtime.fit import Fit
+from derive.runtime.fit import Fit, load_fit
 from derive.runtime.groups import GroupFits
 from derive.runtime.keywords import with_declared_names
 from derive.runtime.linalg import contract, log_determinant, matrix_inverse
@@ -108,6 +108,7 @@ __all__ = [
     "inverse_mills",
     "lambertw",
     "largest",
+    "load_fit",
     "log1mexp",
     "log_add_exp",
     "log_betainc",
