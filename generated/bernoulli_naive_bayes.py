@@ -36,6 +36,7 @@ from derive.runtime import (
     contract,
     floored_log,
     floored_log1p,
+    load_fit,
 )
 
 __all__ = [
@@ -48,6 +49,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -258,3 +260,8 @@ def hessian(
 ) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [X, y], weights, {"smoothing": smoothing})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

@@ -38,6 +38,7 @@ from derive.runtime import (
     Sums,
     floored_log,
     floored_log1p,
+    load_fit,
     loggamma,
 )
 
@@ -51,6 +52,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -199,3 +201,8 @@ def gradient(params: Mapping[str, Any], x: Any, trials: Any, *, weights: Any = N
 def hessian(params: Mapping[str, Any], x: Any, trials: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [x, trials], weights, {})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

@@ -31,6 +31,7 @@ from derive.runtime import (
     Stages,
     Sums,
     floored_log,
+    load_fit,
 )
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -144,3 +146,8 @@ def gradient(params: Mapping[str, Any], y: Any, *, weights: Any = None) -> Array
 def hessian(params: Mapping[str, Any], y: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [y], weights, {})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

@@ -32,6 +32,7 @@ from derive.runtime import (
     Stages,
     Sums,
     digamma,
+    load_fit,
     loggamma,
     trigamma,
 )
@@ -46,6 +47,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -156,3 +158,8 @@ def gradient(params: Mapping[str, Any], X: Any, *, weights: Any = None) -> Array
 def hessian(params: Mapping[str, Any], X: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [X], weights, {})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

@@ -38,6 +38,7 @@ from derive.runtime import (
     Sums,
     contract,
     floored_log,
+    load_fit,
 )
 
 __all__ = [
@@ -50,6 +51,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -307,3 +309,8 @@ def hessian(
 ) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [X, y], weights, {"ridge": ridge})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

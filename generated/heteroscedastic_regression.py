@@ -34,6 +34,7 @@ from derive.runtime import (
     Rows,
     Stages,
     Sums,
+    load_fit,
 )
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -286,3 +288,8 @@ def hessian(
 ) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [X, y], weights, {"ridge": ridge, "intercept": intercept})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

@@ -33,6 +33,7 @@ from derive.runtime import (
     Stages,
     Sums,
     contract,
+    load_fit,
 )
 
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -188,3 +190,8 @@ def gradient(params: Mapping[str, Any], X: Any, *, weights: Any = None) -> Array
 def hessian(params: Mapping[str, Any], X: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [X], weights, {})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

@@ -37,6 +37,7 @@ from derive.runtime import (
     Sums,
     contract,
     floored_log,
+    load_fit,
 )
 
 __all__ = [
@@ -49,6 +50,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -298,3 +300,8 @@ def hessian(
 ) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [X, y], weights, {"ridge": ridge})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

@@ -32,6 +32,7 @@ from derive.runtime import (
     Rows,
     Stages,
     Sums,
+    load_fit,
 )
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -174,3 +176,8 @@ def gradient(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> Array
 def hessian(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [x], weights, {})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

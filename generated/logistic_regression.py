@@ -33,6 +33,7 @@ from derive.runtime import (
     Stages,
     Sums,
     expit,
+    load_fit,
     softplus,
 )
 
@@ -46,6 +47,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -232,3 +234,8 @@ def hessian(
 ) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [X, y], weights, {"ridge": ridge, "intercept": intercept})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

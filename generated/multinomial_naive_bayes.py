@@ -37,6 +37,7 @@ from derive.runtime import (
     Sums,
     contract,
     floored_log,
+    load_fit,
     loggamma,
 )
 
@@ -50,6 +51,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -267,3 +269,8 @@ def hessian(
 ) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [X, y], weights, {"smoothing": smoothing})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

@@ -36,6 +36,7 @@ from derive.runtime import (
     Sums,
     contract,
     floored_log,
+    load_fit,
     log_determinant,
     logsumexp,
     matrix_inverse,
@@ -51,6 +52,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -429,3 +431,8 @@ def hessian(
 ) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [X], weights, {"components": components})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

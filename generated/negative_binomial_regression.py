@@ -36,6 +36,7 @@ from derive.runtime import (
     Stages,
     Sums,
     digamma,
+    load_fit,
     log_add_exp,
     loggamma,
     trigamma,
@@ -51,6 +52,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -334,3 +336,8 @@ def hessian(
 ) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [X, y], weights, {"ridge": ridge, "intercept": intercept})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

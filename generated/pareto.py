@@ -35,6 +35,7 @@ from derive.runtime import (
     Stages,
     Sums,
     barrier,
+    load_fit,
 )
 
 __all__ = [
@@ -47,6 +48,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -175,3 +177,8 @@ def gradient(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> Array
 def hessian(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [x], weights, {})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

@@ -33,6 +33,7 @@ from derive.runtime import (
     Stages,
     Sums,
     floored_log,
+    load_fit,
     loggamma,
 )
 
@@ -46,6 +47,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -142,3 +144,8 @@ def gradient(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> Array
 def hessian(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [x], weights, {})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

@@ -34,6 +34,7 @@ from derive.runtime import (
     Stages,
     Sums,
     floored_log,
+    load_fit,
     loggamma,
     logsumexp,
 )
@@ -48,6 +49,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -284,3 +286,8 @@ def hessian(
 ) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [x], weights, {"components": components})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

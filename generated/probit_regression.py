@@ -33,6 +33,7 @@ from derive.runtime import (
     Stages,
     Sums,
     inverse_mills,
+    load_fit,
     log_ndtr,
 )
 
@@ -46,6 +47,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -246,3 +248,8 @@ def hessian(
 ) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [X, y], weights, {"ridge": ridge, "intercept": intercept})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

@@ -34,6 +34,7 @@ from derive.runtime import (
     Stages,
     Sums,
     contract,
+    load_fit,
     logsumexp,
     one_hot,
 )
@@ -48,6 +49,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -252,3 +254,8 @@ def hessian(
 ) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [X, y], weights, {"ridge": ridge, "intercept": intercept})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())

@@ -33,6 +33,7 @@ from derive.runtime import (
     Rows,
     Stages,
     Sums,
+    load_fit,
 )
 
 __all__ = [
@@ -45,6 +46,7 @@ __all__ = [
     "fit_groups",
     "gradient",
     "hessian",
+    "load",
     "loglik",
 ]
 
@@ -227,3 +229,8 @@ def gradient(params: Mapping[str, Any], x: Any, event: Any, *, weights: Any = No
 def hessian(params: Mapping[str, Any], x: Any, event: Any, *, weights: Any = None) -> Array:
     """The log-likelihood's Hessian, square, in the declared order of the parameters."""
     return estimator().hessian(params, [x, event], weights, {})
+
+
+def load(path: Any) -> Fit:
+    """A fit of this model that `Fit.save` wrote."""
+    return load_fit(path, estimator())
