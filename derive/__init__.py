@@ -31,6 +31,7 @@ _PUBLIC = {
     "language.domains": (
         "Real Positive NonNegative Unit Count Binary Simplex PositiveDefinite Label Design Slope"
     ),
+    "checker": "check",
     "runtime.fit": "Fit",
     "runtime.errors": "FitError DataError NoMaximumError NotIdentifiedError ConvergenceError",
 }

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from derive.runtime.chart import Chart
-from derive.runtime.climb import Climb, End, Terrain, climb
+from derive.runtime.terrain import Climb, End, Terrain
 from derive.runtime.errors import ConvergenceError
 from derive.runtime.objective import Point
 from derive.runtime.quadratic import Quadratic
@@ -17,12 +17,18 @@ MOST_GRADIENT_STEPS = 100_000
 _CHECK_EVERY = 25
 
 
-def ascend_gradient(terrain: Terrain, point: Point, learning_rate: float | None) -> Climb:
-    """Follow the gradient; the Hessian only scales the parameters and tests for the top."""
-    layout = terrain.objective.layout
-    reference = climb(terrain, point)
-    if reference.end is not End.MAXIMUM or reference.on_edge is not None:
-        return reference  # no interior maximum to ascend to, and this says why
+def ascend_gradient(terrain: Terrain, newton: Climb, learning_rate: float | None) -> Climb:
+    """Follow the gradient from where Newton's method started on its way to the maximum.
+
+    The Hessian only scales the parameters for the line search, and tests for the top.
+    """
+    layout, point = terrain.layout, terrain.at_vector(newton.trail[0][0])
+    is_regular = newton.on_edge is None and newton.at_corner is None and newton.end is End.MAXIMUM
+    if not (point and is_regular and newton.point.objective is terrain.objective):
+        raise ConvergenceError(
+            "The maximum is on an edge or a corner, or needs more digits than gradient ascent "
+            'can reach. Use method="auto".'
+        )
     chart = Chart(
         layout, terrain.box, terrain.moving, point.vector if learning_rate is None else None
     )
@@ -33,7 +39,7 @@ def ascend_gradient(terrain: Terrain, point: Point, learning_rate: float | None)
             point = Point(terrain.objective, point.values)
             model = Quadratic(point, chart)
             if model.is_finite and model.is_peaked and model.decrement < max(1e-18, model.grain**2):
-                return Climb(terrain, End.MAXIMUM, point, point.values, trail, model, chart)
+                return Climb(terrain, End.MAXIMUM, point, trail, model, chart)
             search.scale = 1 / np.maximum(np.abs(model.information.diagonal()), 1e-300)
         if learning_rate is None:
             after = search.step(point)

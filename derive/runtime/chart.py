@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,14 +22,9 @@ class Box(NamedTuple):
 
     @classmethod
     def of(cls, layout: Layout, rows: Rows) -> Box:
-        ranges = [param.within for param in layout.params.values()]
-        low, high, brackets = zip(*ranges, strict=True)
-        box = cls(
-            layout.spread(low).astype(float),
-            layout.spread(high).astype(float),
-            layout.spread(pair[0] == "[" for pair in brackets),
-            layout.spread(pair[1] == "]" for pair in brackets),
-        )
+        box = _declared_box(layout)
+        if layout.spec.limits:
+            box = cls(*(part.copy() for part in box))
         for limit in layout.spec.limits:
             at, value = layout.spans[limit.param].start, float(limit.value(rows))
             if limit.upper and value < box.high[at]:
@@ -38,38 +34,60 @@ class Box(NamedTuple):
         return box
 
 
+@lru_cache(maxsize=64)
+def _declared_box(layout: Layout) -> Box:
+    low, high, brackets = zip(*(param.within for param in layout.params.values()), strict=True)
+    return Box(
+        layout.spread(low).astype(float),
+        layout.spread(high).astype(float),
+        layout.spread(pair[0] == "[" for pair in brackets),
+        layout.spread(pair[1] == "]" for pair in brackets),
+    )
+
+
 class Chart:
     """Logarithms of distances from one end, logits between two, and plain steps elsewhere."""
 
     def __init__(self, layout: Layout, box: Box, moving: Array, at: Array) -> None:
-        self.layout, self.moving = layout, moving
         self.tangent = Tangent(layout, moving, at)
         own = self.tangent.own
-        self.low, self.high = box.low[own], np.where(self.tangent.sign < 0, np.inf, box.high[own])
-        self.has_low, self.has_high = np.isfinite(self.low), np.isfinite(self.high)
+        self.low, self.high = box.low[own], box.high[own]
+        self.has_low = self.low > -np.inf
+        self.has_high = (self.high < np.inf) & (self.tangent.sign >= 0)
         self.curved = self.has_low | self.has_high
-        self._span = np.where(self.has_low & self.has_high, self.high - self.low, 1.0)
+        self.is_curved, self._is_capped = self.curved.any(), self.has_high.any()
+        if self._is_capped:
+            self._span = np.where(self.has_low & self.has_high, self.high - self.low, 1.0)
 
-    def _distances(self, vector: Array) -> tuple[Array, Array, Array]:
-        values = vector[self.tangent.own]
-        above = np.where(self.has_low, values - self.low, 1.0)
-        return values, above, np.where(self.has_high, self.high - values, 1.0)
+    def _above(self, vector: Array) -> Array:
+        return np.where(self.has_low, vector[self.tangent.own] - self.low, 1.0)
+
+    def _below(self, vector: Array) -> Array:
+        return np.where(self.has_high, self.high - vector[self.tangent.own], 1.0)
 
     def slopes(self, vector: Array) -> tuple[Array, Array]:
         """The first derivative of each value in its coordinate, and the second over the first."""
-        _, above, below = self._distances(vector)
+        above = self._above(vector)
+        if not self._is_capped:
+            return above, self.has_low
+        below = self._below(vector)
         bend = (self.has_low * below - self.has_high * above) / self._span
         return above * below / self._span, bend
 
+    def longest(self, step: Array) -> float:
+        """The largest move in a logarithm or logit."""
+        return float(np.abs(step[self.curved]).max()) if self.is_curved else 0.0
+
     def moved(self, vector: Array, step: Array) -> Array:
-        values, above, below = self._distances(vector)
+        """Worked out as changes, so that a tiny step keeps all its digits."""
         change = step
-        if self.curved.any():
-            # Written as changes, so that a tiny step keeps all its digits.
-            growth = np.expm1(np.where(self.has_low, step, -step) * self.curved)
-            between = above * below * growth / (self._span + above * growth)
-            change = np.where(self.has_high, -below * growth, change)
-            change = np.where(
-                self.has_low, np.where(self.has_high, between, above * growth), change
-            )
+        if self.is_curved:
+            above = self._above(vector)
+            growth = np.expm1(step)
+            change = np.where(self.has_low, above * growth, step)
+        if self._is_capped:
+            below = self._below(vector)
+            between = below * change / (self._span + change)
+            capped = np.where(self.has_low, between, -below * np.expm1(-step))
+            change = np.where(self.has_high, capped, change)
         return vector + self.tangent.expand(change)

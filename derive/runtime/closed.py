@@ -68,6 +68,11 @@ class InadmissibleError(Exception):
         )
 
 
+def fits_exactly(steps: Iterable[ClosedForm], values: Values) -> bool:
+    """Whether a curve passes through every row, so that the likelihood is infinite."""
+    return any(step.may_vanish and not values[step.params[0]].any() for step in steps)
+
+
 def usable_steps(steps: Iterable[ClosedForm], excluded: Collection[str]) -> list[ClosedForm]:
     """The closed forms that still hold when the `excluded` parameters are not at theirs."""
     steps, excluded = list(steps), set(excluded)
@@ -97,6 +102,8 @@ def _admitted(objective: Objective, step: ClosedForm, param: Parameter, value: A
     if objective.rows.many:
         return np.where(param.within.holds(value), value, np.nan)
     shape = objective.layout.shapes[param.name]
+    if isinstance(value, np.floating) and not shape and low < value < high * (1 - 4 * EPSILON):
+        return value
     value = np.broadcast_to(value, shape).copy() if np.shape(value) != shape else value
     if brackets[1] == "]":  # sums of weights that should be equal may differ in the last digit
         value = np.where(np.abs(value - high) <= 4 * EPSILON * abs(high), high, value)[()]

@@ -28,6 +28,8 @@ class Layout:
         for name, shape in self.shapes.items():
             self.spans[name] = slice(self.size, self.size + math.prod(shape))
             self.size += math.prod(shape)
+        self.is_scalar = not any(self.shapes.values())
+        self.constrained = [param.name for param in spec.params if param.structure != "entries"]
         self._cells: dict[tuple[str, ...], tuple[Array, Array]] = {}
 
     def places(self, name: str) -> Array:
@@ -45,6 +47,8 @@ class Layout:
         return np.repeat(list(values), [math.prod(shape) for shape in self.shapes.values()])
 
     def flat(self, values: Mapping[str, Array], precise: bool = False) -> Array:
+        if self.is_scalar and not precise:
+            return np.array([values.get(name, 0) for name in self.shapes], float)
         vector = Extended(np.zeros(self.size)) if precise else np.zeros(self.size)
         for name, value in values.items():
             span, shape = self.spans[name], self.shapes[name]
@@ -54,6 +58,8 @@ class Layout:
         return vector
 
     def named(self, vector: Array) -> Values:
+        if self.is_scalar:
+            return dict(zip(self.shapes, vector, strict=True))
         return {
             name: vector[self.spans[name]].reshape(shape)
             if shape
@@ -66,12 +72,13 @@ class Layout:
         empty = np.zeros((self.size, self.size))
         matrix = Extended(empty) if precise else empty
         for key, values in blocks.items():
+            values = values() if callable(values) else values  # large blocks are deferred
             down, across = self._cells_of(key)
-            if len(key) > 2:
+            if len(key) > 2 and len(blocks) > 1:
                 values = matrix[down, across] + values
             matrix[down, across] = values
             if key[0] != key[1]:
-                matrix[across, down] = values
+                matrix[across, down] = matrix[down, across].T if isinstance(down, slice) else values
         return matrix
 
     def _cells_of(self, key: tuple[str, ...]) -> tuple[Array, Array]:
@@ -85,6 +92,8 @@ class Layout:
                 self.places(name)[tuple(grids[letter] for letter in side)]
                 for name, side in zip(key, sides, strict=False)
             )
+            if list(map(len, sides)) == [1, 1] and sides[0] != sides[1]:  # a plain rectangle
+                down, across = self.spans[key[0]], self.spans[key[1]]
             self._cells[key] = down, across
         return self._cells[key]
 
@@ -122,22 +131,23 @@ class Tangent:
     def __init__(self, layout: Layout, moving: Array, at: Array = None) -> None:
         self.size = layout.size
         moving, other, sign = moving.copy(), np.arange(layout.size), np.zeros(layout.size)
-        for name, param in layout.params.items():
-            if param.structure == "simplex":
+        for name in layout.constrained:
+            if layout.params[name].structure == "simplex":
                 for row in layout.places(name).reshape(-1, layout.shapes[name][-1]):
                     if len(free := row[moving[row]]):
                         slack = free[-1] if at is None else free[np.argmax(at[free])]
                         other[free], sign[free], moving[slack] = slack, -1, False
-            elif param.structure == "positive_definite":
+            else:
                 places = layout.places(name)
                 other[places], sign[places[places > places.mT]] = places.mT, 1
                 moving[places[places < places.mT]] = False
         self.own = np.flatnonzero(moving)
         self.other, self.sign = other[self.own], sign[self.own]
-        self.is_plain = not self.sign.any()
+        self.is_plain = not (layout.constrained and self.sign.any())
+        self.is_whole = len(self.own) == self.size
 
     def of_vector(self, vector: Array) -> Array:
-        own = vector[self.own]
+        own = vector if self.is_whole else vector[self.own]
         return own if self.is_plain else own + (vector[self.other].T * self.sign).T
 
     def of_matrix(self, matrix: Array) -> Array:
@@ -145,6 +155,8 @@ class Tangent:
 
     def expand(self, changes: Array) -> Array:
         """The change in every entry, along the first axis."""
+        if self.is_whole:
+            return changes
         full = np.zeros((self.size, *changes.shape[1:]))
         full[self.own] = changes
         if not self.is_plain:

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from derive.runtime.climb import Climb, Terrain
+from derive.runtime.terrain import Climb, Terrain
+from derive.runtime.block import Block
 from derive.runtime.closed import InadmissibleError, apply_steps, usable_steps
 from derive.runtime.elementary import one_hot
 from derive.runtime.layout import Layout
 from derive.runtime.objective import Objective
 from derive.runtime.rows import Rows
-from derive.runtime.spec import Array, Mixture, Values
+from derive.runtime.spec import Array, Mixture, Sums, Values
 
-_MOST_EM_STEPS = 60
+_MOST_EM_STEPS = 20  # then Newton's method is quicker
+_MOST_EM_ROWS = 10_000
 
 
 def _shares(objective: Objective, mixture: Mixture, values: Values) -> Array:
@@ -25,7 +27,8 @@ def em_starts(terrain: Terrain, mixture: Mixture, base: Values) -> Iterator[Valu
     """The ends of short EM runs, each from a different seeded partition of the rows."""
     objective, layout = terrain.objective, terrain.objective.layout
     held = [name for name, span in layout.spans.items() if not terrain.moving[span].all()]
-    updates, rows = usable_steps(mixture.updates, held), objective.rows
+    updates, rows = usable_steps(mixture.updates, held), objective.rows.sample(_MOST_EM_ROWS)
+    objective = objective.on(rows)
     for shares in _partitions(rows, rows.sizes.get(mixture.size) or int(mixture.size)):
         try:
             for _ in range(_MOST_EM_STEPS):
@@ -74,12 +77,12 @@ def is_spurious(found: Climb, mixture: Mixture) -> bool:
     """Whether a component rests on too few rows to tell its shape from a chance cluster."""
     objective = found.terrain.objective
     layout, rows = objective.layout, objective.rows
-    shares = _shares(objective, mixture, found.values)
-    counts = (
-        shares.sum(axis=0)
-        if rows.weights is None
-        else rows.weights @ shares * rows.length / min(rows.n, rows.length)
-    )
+
+    def shares(block: Block, *values: Array) -> Sums:
+        yield {"total": block.sum(mixture.responsibilities(block, *values))}
+
+    counts = rows.reduce(shares, *map(found.point.values.get, layout.spec.names)).total
+    counts = counts * max(rows.length / rows.n, 1)  # small weights do not make rows fewer
     own = layout.mask(_per_component(layout, mixture))[layout.declared.own].sum() / len(counts)
     return bool(counts.min() < own + 1)
 

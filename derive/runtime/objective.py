@@ -9,10 +9,13 @@ from functools import cached_property
 import numpy as np
 
 from derive.runtime.elementary import LOG_OF_ZERO
+from derive.runtime.errors import DataError
 from derive.runtime.extended import EXTENDED_EPSILON, rounded
 from derive.runtime.layout import Layout
 from derive.runtime.rows import Rows
 from derive.runtime.spec import EPSILON, Array, Stages, Values
+
+_MOST_ROWS_TO_READ_AGAIN = 20_000
 
 
 class Objective:
@@ -52,7 +55,7 @@ class Objective:
     def stages(self, values: Mapping[str, Array], order: int) -> tuple[Stages, Stages | None]:
         rows, names = self.rows, self.spec.names
         rows.order = order
-        likelihood = self.spec.derivatives(rows, *(rows.lifted(values[name]) for name in names))
+        likelihood = self.spec.derivatives(rows, *[rows.lifted(values[name]) for name in names])
         if self.prior is None:
             return likelihood, None
         own = self.for_user(dict(values))
@@ -77,7 +80,7 @@ class Point:
         penalty = next(self._prior) if self._prior else []
         self.loglik = _added(terms)
         self.value = _added(terms + penalty) if penalty else self.loglik
-        self.magnitude = math.fsum(abs(float(term)) for term in terms + penalty)
+        self.magnitude = sum([abs(float(term)) for term in terms + penalty])
 
     @cached_property
     def vector(self) -> Array:
@@ -109,10 +112,52 @@ class Point:
         return 4 * (self.objective.epsilon * self.magnitude + EPSILON * abs(self.value))
 
     @property
+    def is_swamped(self) -> bool:
+        """Whether the value is mostly rounding, as where a formula divides by a rounded 0."""
+        return self.noise > 1e-4 * self.objective.rows.n
+
+    @property
     def cancels(self) -> bool:
         """Whether the terms are so much larger than their total that float64 loses its digits."""
         rows = self.objective.rows
         return not rows.precise and self.magnitude > 1e6 * max(abs(self.value), rows.n)
+
+
+class Summit(Point):
+    """A maximum, one last short step on from a point. The rows are not read again for it."""
+
+    def __init__(self, near: Point, vector: Array, decrement: float) -> None:
+        self.objective, self.vector, self.magnitude = near.objective, vector, near.magnitude
+        self.values, self.order = near.objective.layout.named(vector), 2
+        self.value = self.loglik = near.value + decrement / 2
+        self._near = near
+        if prior := self.objective.stages(self.values, 0)[1]:
+            self.loglik -= _added(next(prior))
+
+    @cached_property
+    def _exact(self) -> Point:
+        """The point itself, unless the rows have changed since the fit."""
+        objective = self.objective
+        if self._near.order == 2 and objective.rows.length > _MOST_ROWS_TO_READ_AGAIN:
+            return self._near  # its Hessian is right to about seven digits
+        with np.errstate(all="ignore"):
+            point = Point(objective.on(objective.rows.changed()), self.values)
+        if abs(point.value - self.value) <= 1e-6 + 100 * self.noise:
+            return point
+        if self._near.order < 2:
+            raise DataError(
+                "The rows have changed since the fit, and its standard errors need them. "
+                "Read them before changing the data, or fit again."
+            )
+        return self._near
+
+    @cached_property
+    def gradient(self) -> Array:
+        return self._exact.gradient
+
+    @cached_property
+    def hessian(self) -> Array:
+        return self._exact.hessian
 
 
 def _added(terms: list[Array]) -> float:

@@ -4,98 +4,175 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from derive.runtime.climb import Climb, End, Terrain, climb
+from derive.runtime.climb import MOST_ITERATIONS, climb, concluded
+from derive.runtime.corners import climb_with_corners, corner_entries
 from derive.runtime.mixture import em_starts, is_spurious
+from derive.runtime.objective import Point
+from derive.runtime.polish import polish
 from derive.runtime.spec import Values
-from derive.runtime.starts import Starts, plain_start, sample_of
+from derive.runtime.starts import Starts, off_edges, plain_start
+from derive.runtime.terrain import Climb, End, Terrain
 
 _SAMPLE_ROWS = 2000
-_AGREEING_STARTS = 4  # enough, if every start so far has led to the same maximum
+_PATIENT_ITERATIONS = 300
+_TRIAL_ITERATIONS = 50  # for each start; only the most promising climbs go on from there
 
 
 def search(terrain: Terrain, given: Values, is_global: bool) -> Climb | None:
     """The best end of the climbs, or None if no start has a finite likelihood."""
     rows = terrain.objective.rows
     length = max(_SAMPLE_ROWS, 40 * int(terrain.moving.sum()), rows.length // 32 * is_global)
-    sample = sample_of(rows, length, extremes=not is_global)
+    sample = rows if terrain.objective.spec.reads_rows_once and is_global else None
+    sample = sample or rows.sample(length, extremes=not is_global)
     if sample is not rows:
-        rough = dataclasses.replace(terrain, objective=terrain.objective.on(sample))
-        ends = _explore(rough, _starts(rough, given, is_global), is_global)
-        maxima = sorted(filter(_is_peak, ends), key=lambda end: -end.point.value)
-        # A sample can rank two maxima wrongly only if they are close on it.
-        margin = 3 * np.sqrt(float(sample.n))
-        rivals = [end.values for end in maxima if end.point.value > maxima[0].point.value - margin]
-        best = _best(_explore(terrain, (_off_edges(terrain, v) for v in rivals[:4]), False), given)
-        if best and (_is_peak(best) or is_global):
+        rough = _Search(terrain.on(sample), given, is_global, tolerance=1e-2).run()
+        best = _best(_on_all_rows(terrain, rough.ends), given)
+        if best and (best.is_peak or is_global):
             return best
-    return _best(_explore(terrain, _starts(terrain, given, is_global), is_global), given)
+    return _best(_Search(terrain, given, is_global).run().ends, given)
 
 
-def _off_edges(terrain: Terrain, values: Values) -> Values:
-    """`values`, with any that is not strictly inside its range moved a little way in."""
-    layout, box = terrain.objective.layout, terrain.box
-    vector = layout.flat(values)
-    outside = terrain.moving & ((vector <= box.low) | (vector >= box.high))
-    if not outside.any():
-        return values
-    inner, vector = layout.flat(plain_start(terrain, {})), np.clip(vector, box.low, box.high)
-    names = [name for name, span in layout.spans.items() if outside[span].any()]
-    return layout.named(
-        np.where(layout.mask(names) & terrain.moving, vector + 1e-3 * (inner - vector), vector)
-    )
-
-
-def _starts(terrain: Terrain, given: Values, is_global: bool) -> Iterator[Values]:
-    """The user's start first, completed where it is partial, and then the search's own."""
-    layout, mixture = terrain.objective.layout, terrain.objective.spec.mixture
-    held = {
-        name: np.where(terrain.moving[layout.spans[name]].reshape(np.shape(value)), np.nan, value)[
-            ()
-        ]
-        for name, value in given.items()
-        if not terrain.moving[layout.spans[name]].all()
-    }
-    if is_global and (terrain.steps or not terrain.objective.spec.closed_forms):
-        yield _off_edges(terrain, plain_start(terrain, given))
-    if any(terrain.moving[layout.spans[name]].any() for name in given):
-        yield from (
-            _off_edges(terrain, start) for start in itertools.islice(Starts(terrain, given), 1)
-        )
-    if mixture and mixture.updates:
-        yield from em_starts(terrain, mixture, plain_start(terrain, held))
-    else:
-        yield from Starts(terrain, held)
-
-
-def _is_peak(end: Climb) -> bool:
-    return end.end in (End.MAXIMUM, End.EXACT)
-
-
-def _explore(terrain: Terrain, starts: Iterable[Values], is_global: bool) -> list[Climb]:
-    following = terrain.objective.layout.mask(n for step in terrain.steps for n in step.params)
-    dimension = min(int((terrain.moving & ~following).sum()), 8)
+def _on_all_rows(terrain: Terrain, rough: list[Climb]) -> list[Climb]:
+    peaks = sorted((end for end in rough if end.is_peak), key=lambda end: -end.point.value)
     ends: list[Climb] = []
-    for start in starts:
-        if point := terrain.at(start):
-            ends.append(climb(terrain, point, [end for end in ends if end.end is End.MAXIMUM]))
-            if ends[-1].end is End.EXACT or _is_enough(ends, dimension, is_global):
-                break
+    for peak in peaks[:4]:
+        # A sample can rank two maxima wrongly only if they are close on it.
+        if peak.point.value < peaks[0].point.value - 3 * math.sqrt(peak.point.objective.rows.n):
+            break
+        if polished := polish(terrain, peak):
+            ends.append(polished)
+        elif start := terrain.at(off_edges(terrain, peak.point.values)):
+            has_corners = corner_entries(terrain).any()
+            ends.append(
+                climb_with_corners(terrain, start, True) if has_corners else climb(terrain, start)
+            )
     return ends
 
 
-def _is_enough(ends: list[Climb], dimension: int, is_global: bool) -> bool:
-    if is_global:
-        return ends[-1].end is not End.STUCK or len(ends) >= 4
-    distinct = [end for end in ends if end.end is not End.KNOWN]
-    heights = [end.point.value for end in distinct]
-    agree = len({end.end for end in distinct}) == 1 and np.ptp(heights) < 1e-6
-    if agree and distinct[0].terrain.objective.spec.mixture is None:
-        return len(ends) >= _AGREEING_STARTS + 2 * max(dimension - 2, 0)
-    return len(ends) >= (10 if agree else 10 + 5 * dimension)
+class _Search:
+    """Climbs from one start after another, for longer the more their ends disagree."""
+
+    def __init__(self, terrain: Terrain, given: Values, is_global: bool, tolerance: float = 1e-6):
+        self.terrain, self.given, self.is_global = terrain, given, is_global
+        self.tolerance = tolerance
+        self.has_corners = bool(corner_entries(terrain).any())
+        self.ends: list[Climb] = []
+
+    def run(self) -> _Search:
+        terrain, spec = self.terrain, self.terrain.objective.spec
+        self._from_given()
+        if self._is_enough():
+            return self
+        held = terrain.layout.named(np.where(terrain.moving, np.nan, self._given_vector()))
+        if spec.mixture and spec.mixture.updates:
+            starts = em_starts(terrain, spec.mixture, plain_start(terrain, held))
+            self._from_each(off_edges(terrain, start) for start in starts)
+        if not self.ends or not spec.mixture or not any(end.is_peak for end in self.ends):
+            self._from_own_starts(Starts(terrain, held))
+        self._finish_the_promising()
+        if self.has_corners and (best := _best(self.ends, self.given)):
+            self.ends.append(climb_with_corners(terrain, best.point, scan=not self.is_global))
+        return self
+
+    def _given_vector(self) -> np.ndarray:
+        return self.terrain.layout.flat(plain_start(self.terrain, self.given))
+
+    def _from_given(self) -> None:
+        """The user's start, completed where it is partial; or any start, if all lead to the top."""
+        terrain, layout = self.terrain, self.terrain.layout
+        started = _has_start(terrain, self.given)
+        solvable = layout.mask(n for step in layout.spec.closed_forms for n in step.params)
+        starts: Iterable[Values] = ()
+        if self.is_global and not (solvable & terrain.searched).any():
+            starts = [plain_start(terrain, self.given)]
+        elif started:
+            starts = itertools.islice(Starts(terrain, self.given), 1)
+        for start in starts:
+            start = off_edges(terrain, start) if started else start
+            if not self.is_global and self.given.keys() & {
+                n for s in terrain.steps for n in s.params
+            }:
+                # Replacing the user's values by their formulas could lead to another hill.
+                scales = [step for step in terrain.steps if step.may_vanish]
+                self._from(dataclasses.replace(terrain, steps=scales), start, _PATIENT_ITERATIONS)
+            self._from(terrain, start, MOST_ITERATIONS)
+
+    def _from(self, terrain: Terrain, start: Values, iterations: int) -> None:
+        if point := terrain.at(start):
+            self.ends.append(self._climb(terrain, point, iterations))
+
+    def _climb(self, terrain: Terrain, point: Point, iterations: int) -> Climb:
+        if self.has_corners:
+            return climb_with_corners(terrain, point, scan=False)
+        known = [end for end in self.ends if end.end is End.MAXIMUM]
+        return climb(terrain, point, known, iterations, self.tolerance)
+
+    def _from_each(self, starts: Iterable[Values]) -> None:
+        for start in starts:
+            self._from(
+                self.terrain, start, MOST_ITERATIONS if self.is_global else _TRIAL_ITERATIONS
+            )
+            if self._is_enough():
+                break
+
+    def _from_own_starts(self, starts: Starts) -> None:
+        self._from_each(self._unexplained(starts))
+        if self.is_global or self.has_corners or (self._agree() and self.ends[0].is_peak):
+            return
+        # There are several hills, so look around the highest for a higher one.
+        for _ in range(6):
+            before = _best(self.ends, self.given)
+            for start in starts.around(before.point.values) if before else ():
+                self._from(self.terrain, start, _TRIAL_ITERATIONS)
+            after = _best(self.ends, self.given)
+            if not (before and after and after.point.value > before.point.value + 1e-3):
+                break
+
+    def _unexplained(self, starts: Starts) -> Iterator[Values]:
+        """The starts, until all the rest are seen to lie on the slopes of the one maximum found."""
+        for start in starts:
+            yield start
+            first = self.ends[0] if self.ends else None
+            if len(self.ends) == 1 and first and first.end is End.MAXIMUM and first.on_edge is None:
+                if not self.has_corners and starts.all_rise_to(first.point.values):
+                    return
+
+    def _finish_the_promising(self) -> None:
+        unfinished = [end for end in self.ends if end.end is End.UNFINISHED]
+        for end in sorted(unfinished, key=lambda end: -end.point.value)[:3]:
+            peak = max((e.point.value for e in self.ends if e.is_peak), default=-math.inf)
+            limit = max((e.point.value for e in self.ends if e.end is End.RUNAWAY), default=peak)
+            if end.point.value > max(peak - 2, limit if limit > peak else -math.inf):
+                further = concluded(self._climb(end.terrain, end.point, MOST_ITERATIONS // 2))
+                further.trail = end.trail[:-1] + further.trail
+                self.ends[self.ends.index(end)] = further
+
+    def _agree(self) -> bool:
+        distinct = [end for end in self.ends if end.end is not End.KNOWN]
+        heights = [end.point.value for end in distinct]
+        return len({end.end for end in distinct}) == 1 and max(heights) - min(heights) < 1e-4
+
+    def _is_enough(self) -> bool:
+        ends = self.ends
+        if not ends or ends[-1].end is End.EXACT:
+            return bool(ends)
+        if self.is_global:
+            return ends[-1].end not in (End.STUCK, End.UNFINISHED) or len(ends) >= 4
+        dimension = min(int(self.terrain.searched.sum()), 8)
+        if self.has_corners:
+            return len(ends) >= 3 + dimension // 2
+        if not self._agree():
+            return len(ends) >= 10 + 4 * dimension
+        if self.terrain.objective.spec.mixture or not ends[0].is_peak:
+            return len(ends) >= 10
+        # A regression has many entries, but its hills differ in few of them.
+        scalars = sum(not shape for shape in self.terrain.layout.shapes.values())
+        return len(ends) >= 3 + 2 * max(min(scalars, dimension) - 2, 0)
 
 
 def _best(ends: list[Climb], given: Values) -> Climb | None:
@@ -103,30 +180,47 @@ def _best(ends: list[Climb], given: Values) -> Climb | None:
     if not ends:
         return None
     mixture = ends[0].terrain.objective.spec.mixture
-    peaks = list(filter(_is_peak, ends))
-    if mixture and (sound := [end for end in peaks if not is_spurious(end, mixture)]):
+    peaks = [end for end in ends if end.is_peak]
+    if mixture and peaks[1:] and (sound := [e for e in peaks if not is_spurious(e, mixture)]):
         peaks = sound
     limits = [end for end in ends if end.end in (End.RUNAWAY, End.FLAT)]
-    if not peaks and not limits:
-        unbounded = [end for end in ends if end.end is End.UNBOUNDED]
-        return max(unbounded or ends, key=lambda end: end.point.value)
+    unbounded = [end for end in ends if end.end is End.UNBOUNDED]
+    if not peaks and (unbounded or not limits):
+        highest = max(unbounded + limits or ends, key=lambda end: end.point.value)
+        if highest not in limits:
+            return highest
+    if len(peaks + limits) == 1:
+        return (peaks + limits)[0]
     # Rounding must not decide: it inflates the objective in the far reaches of a runaway.
-    top = max(peaks + limits, key=lambda end: end.point.value - (end in limits) * _slack(end))
+    top = max(peaks + limits, key=lambda end: end.point.value - (end in limits) * end.slack)
     if top.end is End.EXACT:
         return top
-    tied = [end for end in peaks if end.point.value >= top.point.value - _slack(top)]
+    tied = [end for end in peaks if end.point.value >= top.point.value - top.slack]
     if not tied:
-        return top
-    if tied[0] is ends[0] or not given:
+        return _clearest([e for e in limits if e.point.value >= top.point.value - top.slack - 1e-4])
+    if tied[0].at_corner is not None:
+        return max(tied, key=lambda end: end.point.value)
+    if tied[0] is ends[0] and _has_start(ends[0].terrain, given):
         return tied[0]
-    return min(tied, key=lambda end: _distance(end.values, given))
+    return min(tied, key=lambda end: _preference(end, given))
 
 
-def _slack(end: Climb) -> float:
-    grain = end.model.grain if end.model else 0.0
-    return 1e-7 + 10 * end.point.noise + grain * float(np.sqrt(float(end.point.objective.rows.n)))
+def _has_start(terrain: Terrain, given: Values) -> bool:
+    return any(terrain.searched[terrain.layout.spans[name]].any() for name in given)
 
 
-def _distance(values: Values, given: Values) -> float:
-    gaps = (abs(values[n] - v) / (abs(values[n]) + abs(v)) for n, v in given.items())
-    return float(sum(np.nansum(gap) for gap in gaps))
+def _clearest(limits: list[Climb]) -> Climb:
+    """Of ends at the same height, one that was seen to run away: a start may be far out already."""
+    runaways = [end for end in limits if end.end is End.RUNAWAY]
+    if 3 * len(runaways) < len(limits):
+        return next(end for end in limits if end.end is End.FLAT)
+    return min(runaways, key=lambda end: np.abs(end.heading).sum())
+
+
+def _preference(end: Climb, given: Values) -> tuple[float, ...]:
+    """Among equal maxima: the nearest to the user's start, the slowest wave, positive values."""
+    values, params = end.point.values, end.terrain.layout.spec.params
+    gaps = [abs(values[name] - v) / (abs(values[name]) + abs(v)) for name, v in given.items()]
+    speeds = [p.frequency[2] * np.log(abs(values[p.name])) for p in params if p.frequency]
+    negatives = sum(np.sum(value < 0) for value in values.values())
+    return round(sum(map(np.nansum, gaps)), 4), round(sum(speeds), 4), negatives

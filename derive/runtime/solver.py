@@ -12,8 +12,9 @@ import numpy as np
 from derive.runtime.ascent import ascend_gradient
 from derive.runtime.basis import conditioned
 from derive.runtime.chart import Box
-from derive.runtime.climb import Climb, End, Terrain, climb
-from derive.runtime.closed import InadmissibleError, apply_steps, usable_steps
+from derive.runtime.climb import climb, concluded
+from derive.runtime.terrain import Climb, End, Terrain
+from derive.runtime.closed import InadmissibleError, apply_steps, fits_exactly, usable_steps
 from derive.runtime.errors import NoMaximumError
 from derive.runtime.inputs import Dataset
 from derive.runtime.layout import Layout, Tangent
@@ -22,7 +23,7 @@ from derive.runtime.mixture import in_canonical_order
 from derive.runtime.objective import Objective, Point
 from derive.runtime.search import search
 from derive.runtime.spec import Array, ClosedForm, Values
-from derive.runtime.starts import Starts, plain_start
+from derive.runtime.starts import plain_start
 from derive.runtime.verdicts import refusal
 from derive.runtime.wording import listed
 
@@ -110,11 +111,15 @@ class Solver:
 
     def _evaluated(self, objective: Objective, steps: Sequence[ClosedForm]) -> Point:
         objective.rows.order = 2
-        values = apply_steps(objective, steps, objective.from_user(self.request.fixed))
+        known = {p.name: np.zeros(self.layout.shapes[p.name]) for p in self.spec.params if p.pinned}
+        known |= {name: np.nan_to_num(value) for name, value in self.request.fixed.items()}
+        values = apply_steps(objective, steps, objective.from_user(known))
         point = Point(objective, values)
-        if any(step.may_vanish and np.all(values[step.params[0]] == 0) for step in steps):
+        if fits_exactly(steps, values):
             point.value = point.loglik = math.inf
-        elif point.value == math.inf or (math.isnan(point.value) and steps):
+        elif steps and (
+            not point.value < math.inf or (objective.rows.precise and point.is_swamped)
+        ):
             names = listed(name for step in steps for name in step.params)
             raise NoMaximumError(
                 f"The likelihood grows without limit in {names}. "
@@ -142,21 +147,27 @@ class Solver:
         early, following = _split(steps, known)
         settled = apply_steps(objective, early, known)
         moving = ~self.held & ~layout.mask(settled)
+        # A closed form at an edge or corner has no zero score, so Newton's model leaves it out.
+        moving &= ~layout.mask(n for step in following if step.kind != "root" for n in step.params)
         terrain = Terrain(objective, Box.of(layout, rows), moving, following)
         # With a parameter held, a proof that went through its closed form no longer applies.
         is_global = self.spec.is_global and not (request.fixed and self.spec.closed_forms)
-        if request.method == "gradient":
-            ending = self._by_gradient(terrain, given | settled)
-        else:
-            ending = search(terrain, given | settled, is_global)
+        ending = search(terrain, given | settled, is_global)
         if ending is None and following:
             # The closed forms are outside their domains wherever they were tried; see why.
             apply_steps(objective, following, plain_start(terrain, given | settled))
-        if ending and (ending.doubtful or ending.point.cancels):
-            ending = self._with_more_digits(ending)
-        if ending is None or ending.end not in (End.MAXIMUM, End.EXACT):
+        if ending and ending.at_corner is None and (ending.doubtful or ending.point.cancels):
+            precise = self._with_more_digits(ending)
+            ending = (
+                ending
+                if request.method == "gradient" and ending.is_peak and precise.is_peak
+                else precise
+            )
+        if ending is None or not ending.is_peak:
             raise refusal(ending, self.data)
-        point, values = ending.point, ending.values
+        if request.method == "gradient":
+            ending = ascend_gradient(terrain, ending, request.learning_rate)
+        point, values = ending.point, ending.point.values
         if self.spec.mixture and not given:
             values = in_canonical_order(layout, self.spec.mixture, values)
             point = Point(point.objective, values)
@@ -164,6 +175,8 @@ class Solver:
         if ending.on_edge is not None:
             on_limit = (point.vector == terrain.box.low) | (point.vector == terrain.box.high)
             solution.on_edge |= on_limit & ~self.held
+        if ending.at_corner is not None:
+            solution.irregular |= ending.at_corner
         return solution
 
     def _given(self, objective: Objective) -> Values:
@@ -175,18 +188,6 @@ class Solver:
             given[name] = np.nan_to_num(given[name])
         return objective.from_user(given)
 
-    def _by_gradient(self, terrain: Terrain, given: Values) -> Climb | None:
-        plain = (
-            []
-            if self.spec.closed_forms or not self.spec.is_global
-            else [plain_start(terrain, given)]
-        )
-        for starts in (plain, Starts(terrain, given)):
-            for start in starts:
-                if point := terrain.at(start):
-                    return ascend_gradient(terrain, point, self.request.learning_rate)
-        return None
-
     def _with_more_digits(self, ending: Climb) -> Climb:
         """The same climb, carried on in extended precision where that could change its end."""
         point, objective = ending.point, ending.terrain.objective
@@ -196,14 +197,15 @@ class Solver:
         terrain = dataclasses.replace(ending.terrain, objective=self._precise())
         users = [(objective.mapped(vector), height) for vector, height in ending.trail]
         # The last iterates of a climb that failed may have been led by rounding.
-        back = 0 if ending.end in (End.MAXIMUM, End.EXACT) else min(4, len(users) - 1)
+        back = 0 if ending.is_peak else min(4, len(users) - 1)
         start = terrain.at(self.layout.named(users[-1 - back][0]))
         if start is None:
             return ending
-        further = climb(terrain, start)
-        if further.end in (End.STUCK, End.FLAT) or (
-            ending.end is End.FLAT and further.end is not End.MAXIMUM
-        ):
+        further = concluded(climb(terrain, start, iterations=60))
+        undecided = further.end in (End.STUCK, End.FLAT, End.UNFINISHED)
+        if ending.is_peak and undecided and not point.cancels:
+            return ending
+        if not (ending.is_peak or further.is_peak) and (undecided or ending.end is End.FLAT):
             return ending
         further.trail = users[: -1 - back] + further.trail
         if ending.on_edge is not None:

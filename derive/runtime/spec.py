@@ -53,6 +53,7 @@ class Parameter:
     structure: str = "entries"
     pinned: bool = False  # the first class's entries are held at 0
     kinked: bool = False  # the likelihood has corners or jumps in it
+    frequency: tuple[str, float, int] | None = None  # a wave's angle is column * c * value**power
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,7 @@ class Spec:
     prior: Prior | None = None
     closed_forms: Sequence[ClosedForm] = ()
     is_global: bool = False
+    reads_rows_once: bool = False  # the derivatives need only statistics that no parameter enters
     requirements: Sequence[Requirement] = ()
     limits: Sequence[Limit] = ()
     prediction: Prediction | None = None

@@ -1,38 +1,23 @@
-"""Starting values from the scale of the data, so that users never have to give any."""
+"""A seeded choice of starting values, so that users never have to give any."""
 
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from derive.runtime.climb import Terrain
 from derive.runtime.closed import apply_steps
-from derive.runtime.design import as_dense
-from derive.runtime.rows import Rows
+from derive.runtime.pools import Landmarks, array_options, frequency_pool
 from derive.runtime.spec import Array, Values
+from derive.runtime.terrain import Terrain
 
-_PLAIN_SIZES = (0.02, 0.1, 0.3, 0.6, 1.0, 1.7, 3.0, 8.0, 30.0)
-_FRACTIONS = np.array([0.5, 0.02, 0.1, 0.25, 0.4, 0.6, 0.75, 0.9, 0.98])
-_QUANTILES = np.array([0, 0.05, 0.25, 0.4, 0.5, 0.6, 0.75, 0.95, 1])
-_SCREENING_ROWS = 200
-
-
-def sample_of(rows: Rows, length: int, extremes: bool = False) -> Rows:
-    """About `length` rows from all over the data, with those that bound the support if asked."""
-    if rows.length <= 2 * length:
-        return rows
-    stride = rows.length / length
-    # The jitter keeps a pattern in the order of the rows from matching the stride.
-    jitter = np.arange(length) ** 2 * 0.6180339887498949 % 1
-    chosen = ((np.arange(length) + jitter) * stride).astype(np.intp)
-    if extremes:
-        flat = [column for column in rows.columns.values() if column.ndim == 1]
-        chosen = np.union1d(
-            chosen, [pick(c) for c in flat for pick in (np.argmin, np.argmax)]
-        ).astype(np.intp)
-    return rows.subset(chosen)
+_SCREENING_ROWS = 100
+_LINE_POINTS = 800
+_PLANE_POINTS, _MOST_PAIRS = 800, 15
+_PATH = np.linspace(0, 1, 6)[:, None]
 
 
 def filled(values: Array, others: Array) -> Array:
@@ -41,189 +26,192 @@ def filled(values: Array, others: Array) -> Array:
     return chosen[()]
 
 
+def _inner_value(low: float, high: float) -> float:
+    if high == math.inf:
+        return 0.0 if low == -math.inf else low + max(1, abs(low))
+    return min(0, high - max(1, abs(high))) if low == -math.inf else (low + high) / 2
+
+
 def plain_start(terrain: Terrain, given: Values) -> Values:
     """Zeros, ones and midpoints, with `given` values where there are some."""
-    layout, (low, high, *_) = terrain.objective.layout, terrain.box
-    inside = np.where(
-        np.isfinite(low),
-        low + np.maximum(1, np.abs(low)),
-        np.minimum(0, high - np.maximum(1, np.abs(high))),
-    )
-    vector = np.where(np.isfinite(low + high), (low + high) / 2, np.nan_to_num(inside))
-    values = layout.named(vector)
+    layout, box, values = terrain.layout, terrain.box, {}
     for name, param in layout.params.items():
-        if param.structure == "simplex":
-            values[name][...] = 1 / layout.shapes[name][-1]
-        elif param.structure == "positive_definite":
-            values[name][...] = np.eye(layout.shapes[name][-1])
-    for name, value in given.items():
-        values[name] = filled(value, values[name])
+        shape, first = layout.shapes[name], layout.spans[name].start
+        value: Array = np.float64(_inner_value(box.low[first], box.high[first]))
+        if param.structure == "positive_definite":
+            value = np.eye(shape[-1])
+        elif param.structure == "simplex":
+            taken = given.get(name, np.full(shape, np.nan))
+            value = (1 - np.nansum(taken, -1, keepdims=True)) / np.isnan(taken).sum(
+                -1, keepdims=True
+            )
+        value = np.broadcast_to(value, shape).copy() if shape else value
+        values[name] = filled(given[name], value) if name in given else value
     return values
 
 
-def _landmarks(rows: Rows) -> tuple[Array, Array]:
-    """Places among the data, and sizes that the data suggest for other quantities."""
-    places: list[float] = []
-    sizes: list[float] = []
-    typical = []
-    for name, column in rows.columns.items():
-        if column.dtype.kind != "f" or name in rows.slopes:
-            continue
-        ordered = np.sort(column, axis=None)
-        marks = ordered[(_QUANTILES * (len(ordered) - 1)).astype(int)]
-        width = marks[-1] - marks[0]
-        spread, size = (marks[6] - marks[2]) / 2 or width / 4, np.abs(ordered).mean()
-        places += [
-            *marks[1:-1],
-            *(marks[0] - width * np.array([0.05, 1])),
-            *(marks[-1] + width * np.array([0.05, 1])),
-        ]
-        own = [value for value in (spread, size, width) if value > 0]
-        sizes += [value**power for value in own for power in (1, -1)]
-        sizes += [value**power for value in own[:2] for power in (2, -2)]
-        typical += own[1:2]
-    sizes += [a / b for a, b in itertools.permutations(typical[:4], 2)]
-    return np.array(places), np.array(sizes)
+def off_edges(terrain: Terrain, values: Values) -> Values:
+    """`values`, with any that is not strictly inside its range moved a little way in."""
+    layout, box = terrain.layout, terrain.box
+    vector = layout.flat(values)
+    outside = terrain.moving & ((vector <= box.low) | (vector >= box.high))
+    if not outside.any():
+        return values
+    inner, vector = layout.flat(plain_start(terrain, {})), np.clip(vector, box.low, box.high)
+    shifted = layout.mask(name for name, span in layout.spans.items() if outside[span].any())
+    return layout.named(
+        np.where(shifted & terrain.moving, vector + 1e-3 * (inner - vector), vector)
+    )
 
 
-def _pool(low: float, high: float, places: Array, sizes: Array) -> Array:
-    """Values worth trying for one entry, inside its range."""
-    steps = np.concatenate([_PLAIN_SIZES, sizes])
-    if np.isfinite(low + high):
-        found = [low + (high - low) * _FRACTIONS, places, low + sizes]
-    elif np.isfinite(low) or np.isfinite(high):
-        found = [low + steps if np.isfinite(low) else high - steps, places]
-    else:
-        found = [[0.0], steps, -steps, places, np.log(sizes), np.log(places[places > 0])]
-    pool = np.unique(np.concatenate(found))
-    return pool[(pool > low) & (pool < high)]
+@lru_cache(maxsize=32)
+def _uniform_draws(count: int, dimension: int) -> Array:
+    return np.random.default_rng(0).random((count, dimension))
 
 
 class Starts:
-    """Candidates for each parameter, and a seeded search among their combinations."""
+    """Options for each parameter, and a search among their combinations on a few of the rows."""
 
     def __init__(self, terrain: Terrain, given: Values) -> None:
-        objective, layout = terrain.objective, terrain.objective.layout
-        rows = sample_of(objective.rows, _SCREENING_ROWS, extremes=True)
-        self.terrain = Terrain(objective.on(rows), terrain.box, terrain.moving, terrain.steps)
-        self.base = plain_start(terrain, given)
-        self.random = np.random.default_rng(0)
-        self._many = objective.on(rows.changed(many=True)) if self._can_batch() else None
-        following = {name for step in terrain.steps for name in step.params}
-        landmarks = _landmarks(rows)
+        layout, spec = terrain.layout, terrain.layout.spec
+        length = max(_SCREENING_ROWS, 10 * int(terrain.moving.sum()))
+        rows = terrain.objective.rows.sample(length, extremes=True)
+        self.terrain, self.base = terrain.on(rows), plain_start(terrain, given)
+        one_by_one = any(step.candidates or step.kind == "quantile" for step in terrain.steps)
+        batched = spec.is_scalar and not one_by_one
+        self._many = terrain.objective.on(rows.changed(many=True)) if batched else None
+        landmarks = Landmarks.of(rows)
         self.options: dict[str, Array] = {}
-        for name, span in layout.spans.items():
-            is_open = name not in given or np.isnan(given[name]).any()
-            if is_open and name not in following and terrain.moving[span].any():
-                pool = _pool(terrain.box.low[span.start], terrain.box.high[span.start], *landmarks)
-                options = np.array(list(self._shaped(name, pool)))
-                held = given.get(name, np.nan)
-                held = np.where(layout.pinned[span].reshape(layout.shapes[name]), 0.0, held)
-                self.options[name] = np.where(np.isnan(held), options, held)
+        for turn, (name, span) in enumerate(layout.spans.items()):
+            held = given.get(name, np.nan)
+            if not (np.isnan(held).any() and terrain.searched[span].any()):
+                continue
+            options = landmarks.pool(
+                terrain.box.low[span.start], terrain.box.high[span.start], turn
+            )
+            if layout.params[name].frequency:
+                options = frequency_pool(terrain.objective.rows, layout.params[name])
+            if shape := layout.shapes[name]:
+                shaped = list(
+                    array_options(spec, rows, layout.params[name], options, self.base[name])
+                )
+                options = filled(np.where(layout.pinned[span].reshape(shape), 0.0, held), shaped)
+            self.options[name] = options if len(options) else np.array([self.base[name]])
 
-    def _can_batch(self) -> bool:
-        return self.terrain.objective.spec.is_scalar and not any(
-            step.candidates or step.kind == "quantile" for step in self.terrain.steps
-        )
-
-    def _shaped(self, name: str, pool: Array) -> Iterator[Array]:
-        """Candidates of the parameter's own shape."""
-        objective = self.terrain.objective
-        param, base, rows = objective.layout.params[name], self.base[name], objective.rows
-        yield base
-        design = next((c.name for c in objective.spec.data if name in c.coefficients), None)
-        if design:
-            yield from _coefficients(rows, design, pool, base.shape)
-            return
-        if param.structure == "entries":
-            yield from (np.full(base.shape, value) for value in pool)
-            if param.axes:  # entries that differ, as the components of a mixture must
-                yield from self.random.choice(pool, (len(pool), *base.shape))
-        for column in objective.spec.data:
-            values = rows.columns[column.name]
-            if (
-                values.ndim == 2
-                and column.axes[0] in param.axes[-1:]
-                and column.name not in rows.slopes
-            ):
-                spread = np.where(values.var(axis=0) > 0, values.var(axis=0), 1.0)
-                if param.structure == "positive_definite":
-                    yield from (base * spread**power for power in (1, -1))
-                elif param.structure == "entries":
-                    for guess in (np.median(values, axis=0), spread, np.sqrt(spread), 1 / spread):
-                        if param.within.holds(guess).all():
-                            yield np.broadcast_to(guess, base.shape)
-
-    def _heights(self, choices: Array) -> Array:
-        """The objective for each row of choices among the options."""
+    def _heights(self, alternatives: Values, base: Values) -> Array:
+        """The objective at each alternative, along the first axis, with the rest at `base`."""
+        count = len(next(iter(alternatives.values())))
         if self._many is None:
-            points = [self.terrain.at(self._values(choice), 0) for choice in choices]
+            each = (base | {n: v[at] for n, v in alternatives.items()} for at in range(count))
+            points = [self.terrain.at(values, 0) for values in each]
             return np.array([point.value if point else -np.inf for point in points])
-        values = {name: np.full(len(choices), value) for name, value in self.base.items()}
-        values |= self._values(choices.T, with_base=False)
+        values = {name: np.full(count, value) for name, value in base.items()} | alternatives
         self._many.rows.order = 0
         return self._many.many(apply_steps(self._many, self.terrain.steps, values))
 
-    def _values(self, choice: Array, with_base: bool = True) -> Values:
-        chosen = {
-            name: options[at]
-            for (name, options), at in zip(self.options.items(), choice, strict=True)
-        }
-        return self.base | chosen if with_base else chosen
+    def _chosen(self, choice: Array) -> Values:
+        """The options that `choice` numbers, one for each parameter along its first axis."""
+        return {name: self.options[name][at] for name, at in zip(self.options, choice, strict=True)}
 
     def _improved(self, choice: Array, height: float) -> tuple[Array, float]:
         """Change one parameter at a time to its best option, until none changes."""
-        unchanged = 0
-        for slot, options in list(enumerate(self.options.values())) * 4:
-            trials = np.tile(choice, (len(options), 1))
-            trials[:, slot] = np.arange(len(options))
-            heights = self._heights(trials)
+        choice, unchanged = choice.copy(), 0
+        for slot, name in list(enumerate(self.options)) * 4:
+            heights = self._heights({name: self.options[name]}, self.base | self._chosen(choice))
             best = int(np.argmax(heights))
-            unchanged = 1 if heights[best] > height else unchanged + 1
-            if heights[best] > height:
-                choice, height = trials[best], heights[best]
+            unchanged += 1
+            if heights[best] > height and best != choice[slot]:
+                choice[slot], height, unchanged = best, heights[best], 1
             if unchanged >= len(self.options):
                 break
         return choice, height
 
+    @cached_property
+    def _ranked(self) -> tuple[Array, Array]:
+        """Random combinations and their heights, the highest first."""
+        counts = [len(options) for options in self.options.values()]
+        if len(counts) == 1:
+            choices = np.arange(counts[0])[:, None]
+        else:
+            draws = min(16 * len(counts) ** 3, 4000) if self._many else 6 * len(counts)
+            choices = (_uniform_draws(draws, len(counts)) * counts).astype(int)
+            choices[0] *= self._many is not None  # the first option of an array is the plain one
+        heights = self._heights(self._chosen(choices.T), self.base)
+        order = np.argsort(-heights, kind="stable")
+        return choices[order], heights[order]
+
+    def _spread_ranks(self) -> list[int]:
+        """Ever further down the ranking, where other hills may be."""
+        feasible = max(int(np.count_nonzero(self._ranked[1] > -np.inf)), 1)
+        return list(dict.fromkeys(int(1.4**k) - 1 for k in range(int(math.log(feasible, 1.4)) + 1)))
+
     def __iter__(self) -> Iterator[Values]:
-        """Feasible starts: improved ones, in turn with the best of the raw random draws."""
+        """Feasible starts: improved ones, in turn with raw random draws."""
         if not self.options:
             yield self.base
             return
-        counts = [len(options) for options in self.options.values()]
-        draws = min(150 * len(counts) ** 2, 4000) if self._many else 10 * len(counts)
-        choices = self.random.integers(counts, size=(draws, len(counts)))
-        choices[0] = 0
-        choices = np.unique(choices, axis=0)
-        heights = self._heights(choices)
-        order = np.argsort(-heights, kind="stable")
-        feasible = max(int(np.isfinite(heights).sum()), 1)
-        # Later starts come from ever further down the ranking, where other hills may be.
-        ranks = [0, *dict.fromkeys(int(1.45**k) for k in range(60) if 1.45**k < feasible)]
-        ranks += [rank for rank in range(min(len(order), 60)) if rank not in ranks]
+        choices, heights = self._ranked
+        ranks = self._spread_ranks()
+        ranks += [rank for rank in range(min(len(choices), 60)) if rank not in ranks]
         seen = set()
         for turn, rank in enumerate(ranks):
-            raw = choices[order[rank]], heights[order[rank]]
-            improved = self._improved(*raw) if turn % 2 == 0 or raw[1] == -np.inf else raw
-            for choice, height in (improved, raw):
+            raw = choices[rank], heights[rank]
+            improves = len(self.options) > 1 and (turn % 2 == 0 or raw[1] == -np.inf)
+            for choice, height in (self._improved(*raw) if improves else raw, raw):
                 if height > -np.inf and tuple(choice) not in seen:
                     seen.add(tuple(choice))
-                    yield self._values(choice)
+                    yield self.base | self._chosen(choice)
                     break
 
+    def all_rise_to(self, top: Values) -> bool:
+        """Whether no valley lies between `top` and any of the other starts.
 
-def _coefficients(rows: Rows, design: str, pool: Array, shape: tuple[int, ...]) -> Iterator[Array]:
-    """Constant predictors, and least-squares fits to each outcome and to its logarithm."""
-    matrix = np.concatenate([as_dense(block.data[design]) for block in rows.blocks()])
-    targets = [np.ones(len(matrix))]
-    for column in rows.columns.values():
-        if column.ndim == 1 and column.dtype.kind == "f":
-            targets.append(column)
-            if column.min() >= 0 and column.max() > 0:
-                logs = np.log(np.maximum(column, column[column > 0].min() / 2))
-                targets += [logs, -logs]
-    scale = np.maximum(np.abs(matrix).max(axis=0), 1e-300)
-    constant, *fitted = np.linalg.lstsq(matrix / scale, np.transpose(targets))[0].T / scale
-    for guess in (*fitted, *(value * constant for value in pool)):
-        yield np.broadcast_to(guess, shape)
+        That stands in for climbing from each, where one or two dimensions are sampled densely.
+        """
+        waves = any(param.frequency for param in self.terrain.layout.params.values())
+        if self._many is None or waves or not 0 < len(self.options) <= 2:
+            return False
+        choices, heights = self._ranked
+        ranks = (
+            np.flatnonzero(heights > -np.inf) if len(self.options) == 1 else self._spread_ranks()
+        )
+        paths = {}
+        for name, starts in self._chosen(choices[ranks].T).items():
+            if top[name] > 0 and self.options[name][0] > 0:
+                paths[name] = (starts * (top[name] / starts) ** _PATH).ravel()
+            else:
+                paths[name] = (starts + (top[name] - starts) * _PATH).ravel()
+        along = self._heights(paths, self.base).reshape(len(_PATH), -1)
+        rims = np.minimum(np.maximum.accumulate(along), np.maximum.accumulate(along[::-1])[::-1])
+        return not (along < rims - 1e-6 * (1 + np.abs(rims))).any()
+
+    def around(self, top: Values) -> Iterator[Values]:
+        """Starts that share most values with `top`, but lie on other hills."""
+        if self._many is not None:
+            for name in self.options:
+                yield from self._along_line(name, top)
+            for pair in list(itertools.combinations(self.options, 2))[:_MOST_PAIRS]:
+                yield from self._across_plane(pair, top)
+
+    def _along_line(self, name: str, top: Values) -> Iterator[Values]:
+        pool = self.options[name]
+        shares = np.linspace(0, 1, -(-_LINE_POINTS // len(pool)), endpoint=False)
+        line = (pool[:-1, None] + np.diff(pool)[:, None] * shares).ravel()
+        nearby = top[name] * np.geomspace(0.1, 10, 401)
+        line = np.unique([*line, *nearby[(nearby > pool[0]) & (nearby < pool[-1])], top[name]])
+        heights = self._heights({name: line}, top)
+        peaks = 1 + np.flatnonzero((heights[1:-1] > heights[:-2]) & (heights[1:-1] >= heights[2:]))
+        peaks = peaks[np.abs(peaks - np.searchsorted(line, top[name])) > 1]
+        for peak in peaks[np.argsort(-heights[peaks])[:3]]:
+            yield top | {name: line[peak]}
+
+    def _across_plane(self, pair: tuple[str, ...], top: Values) -> Iterator[Values]:
+        pools = [self.options[name] for name in pair]
+        places = (_uniform_draws(_PLANE_POINTS, 2) * [len(pool) - 1 for pool in pools]).T
+        grid, elsewhere = {}, np.ones(_PLANE_POINTS, bool)
+        for name, pool, place in zip(pair, pools, places, strict=True):
+            grid[name] = np.interp(place, np.arange(len(pool)), pool)
+            elsewhere &= np.abs(place - np.interp(top[name], pool, np.arange(len(pool)))) > 1
+        heights = np.where(elsewhere, self._heights(grid, top), -np.inf)
+        if heights.max() > -np.inf:
+            yield top | {name: values[np.argmax(heights)] for name, values in grid.items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from derive.runtime.climb import Climb, End
+from derive.runtime.terrain import Climb, End
 from derive.runtime.errors import ConvergenceError, FitError, NoMaximumError, NotIdentifiedError
 from derive.runtime.inputs import Dataset
 from derive.runtime.linalg import tied_entries
@@ -45,6 +45,16 @@ def _no_maximum(ending: Climb, data: Dataset) -> NoMaximumError:
         if (running & coefficients).any():
             heading = np.where(coefficients, np.sign(after - before) * running, heading)
     entries = np.flatnonzero(heading)
+    if not len(entries) and ending.model and ending.chart:
+        own = ending.chart.tangent.own
+        sharpness = ending.model.scale * np.abs(ending.point.vector[own] / ending.model.slope)
+        names = listed(
+            entry_name(layout, data, at) for at in own[sharpness > 1e-3 * sharpness.max()]
+        )
+        return NoMaximumError(
+            f"The likelihood grows without limit in {names}, as the density piles up on a row. "
+            + with_remedy(spec, data, "Add rows, or hold a parameter with fixed=")
+        )
     ends = np.where(heading > 0, box.high, box.low)
     moves = listed(
         f"{entry_name(layout, data, entry, True)} goes to {ends[entry]:g}".replace(
