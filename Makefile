@@ -8,7 +8,7 @@ REFERENCE ?=
 .PRECIOUS: $(VENVS)/%/ready
 
 derive: $(VENVS)/derive/ready
-	$(VENVS)/derive/bin/python -m derive build --shipped -o generated
+	$(VENVS)/derive/bin/python -m derive build --shipped -o generated --catalogue docs/catalogue.md
 
 test: $(VENVS)/test/ready
 	$(VENVS)/test/bin/python -m pytest -q -n auto $(if $(REFERENCE),--reference $(REFERENCE))

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from derive.language.domains import Unit as Unit
     from derive.model import Model as Model
 
+# For each module, its public names; `public=own` where the two differ.
 _PUBLIC = {
     "model": "Model",
     "derivation": "Derivation",
@@ -31,18 +32,23 @@ _PUBLIC = {
     "language.domains": (
         "Real Positive NonNegative Unit Count Binary Simplex PositiveDefinite Label Design Slope"
     ),
-    "checker": "check",
-    "runtime.fit": "Fit",
+    "runtime.fit": "Fit load=load_fit",
+    "runtime.comparison": "compare=compare_fits lr_test=likelihood_ratio_test",
     "runtime.errors": "FitError DataError NoMaximumError NotIdentifiedError ConvergenceError",
 }
-_HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
+_HOMES = {
+    entry.partition("=")[0]: (module, entry.rpartition("=")[2])
+    for module, entries in _PUBLIC.items()
+    for entry in entries.split()
+}
 __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'derive' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"derive.{_HOMES[name]}"), name)
+    module, attribute = _HOMES[name]
+    return getattr(importlib.import_module(f"derive.{module}"), attribute)
 
 
 def __dir__() -> list[str]:

@@ -7,11 +7,11 @@ import math
 import numpy as np
 
 from derive.runtime.chart import Chart
-from derive.runtime.terrain import Climb, End, Terrain
 from derive.runtime.errors import ConvergenceError
 from derive.runtime.objective import Point
 from derive.runtime.quadratic import Quadratic
 from derive.runtime.spec import Array
+from derive.runtime.terrain import Climb, End, Terrain
 
 MOST_GRADIENT_STEPS = 100_000
 _CHECK_EVERY = 25

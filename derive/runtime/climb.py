@@ -49,7 +49,7 @@ def climb(
 
 
 def concluded(ending: Climb) -> Climb:
-    """A climb that ran out of iterations is a runaway if it was still creeping steadily outwards."""
+    """A climb that ran out of iterations is a runaway if it was still creeping outwards."""
     chart, model = ending.chart, ending.model
     if ending.end is not End.UNFINISHED or not (chart and model) or model.decrement > 1e-2:
         return ending
@@ -245,16 +245,24 @@ class _Ascent:
         heading = np.zeros(self.terrain.layout.size)
         if not self.strides:
             return heading
-        recent = np.array(self.strides[-3:])
-        steady = np.abs(np.sign(recent).sum(axis=0)) == 3
-        lasting = np.abs(recent[-1]) > np.maximum(0.2 * np.abs(recent[0]), 1e-3 * self._sizes())
+        lasting = self._lasting(self.strides[-3:])
+        for last in range(len(self.strides) - 1, max(len(self.strides) - 10, 2), -1):
+            # The very last steps may have been stilled by rounding, with nothing left to gain.
+            if not lasting.any() and sum(self.gains[last - 3 :]) < 1e-6:
+                lasting = self._lasting(self.strides[last - 3 : last])
         # Rounding can stop a value that has already gone a very long way.
         own = self.chart.tangent.own
-        first, last = (vector[own] for vector in (self.trail[0][0], self.point.vector))
+        before, after = (vector[own] for vector in (self.trail[0][0], self.point.vector))
         slopes = [self.chart.slopes(vector)[0] for vector in (self.trail[0][0], self.point.vector)]
         far = ~(np.abs(np.log(slopes[1] / slopes[0])) < 16)
-        heading[own] = np.where(steady & lasting, np.sign(recent[-1]), np.sign(last - first) * far)
+        heading[own] = np.where(lasting != 0, lasting, np.sign(after - before) * far)
         return heading
+
+    def _lasting(self, strides: list[Array]) -> Array:
+        steps = np.array(strides)
+        steady = np.abs(np.sign(steps).sum(axis=0)) == 3
+        long = np.abs(steps[-1]) > np.maximum(0.2 * np.abs(steps[0]), 1e-3 * self._sizes())
+        return np.sign(steps[-1]) * (steady & long)
 
     def _ended(self, end: End) -> Climb:
         return Climb(self.terrain, end, self.point, self.trail, self.model, self.chart)

@@ -24,10 +24,11 @@ class InadmissibleError(Exception):
         self.step, self.param, self.value = step, param, value
 
     @property
-    def overshoots(self) -> bool:
-        """Whether the root lies beyond an edge, so that the maximum may lie on it."""
+    def invites_search(self) -> bool:
+        """Whether a search may say more: of a root beyond an edge, or of a formula that fails."""
         low, high, _ = self.param.within
-        return bool(np.any((self.value < low) | (self.value > high)))
+        failed = not self.param.axes and np.isnan(self.value)
+        return bool(failed or np.any((self.value < low) | (self.value > high)))
 
     def verdict(self, objective: Objective, data: Dataset) -> FitError:
         spec, layout, param, value = objective.spec, objective.layout, self.param, self.value
@@ -54,7 +55,6 @@ class InadmissibleError(Exception):
         )
         reached = np.ravel(value)[wrong[0]]
         if np.isnan(reached) and param.structure != "positive_definite":
-            names = listed(self.step.params) if self.step.params[1:] else names
             return NotIdentifiedError(
                 f"These data do not determine {names}: many values fit equally well. "
                 + with_remedy(

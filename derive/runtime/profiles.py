@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from derive.runtime.chart import Box
-from derive.runtime.climb import End, Terrain, climb
+from derive.runtime.climb import climb
 from derive.runtime.errors import ConvergenceError, FitError
 from derive.runtime.estimate import Estimate
 from derive.runtime.inputs import Dataset
@@ -16,6 +16,7 @@ from derive.runtime.levels import normal_reach
 from derive.runtime.solver import Request, Solver
 from derive.runtime.spec import Array
 from derive.runtime.starts import plain_start
+from derive.runtime.terrain import End, Terrain
 
 _MOST_PROFILE_STEPS = 120
 _FURTHEST_RATIO = 1e12  # of a distance to the first step, past which an interval has no end
@@ -85,9 +86,9 @@ class Profile:
             return math.nan
         ending = climb(self.terrain, max(points, key=lambda point: point.value))
         if ending.end is End.MAXIMUM:
-            self._ridge[value] = self.layout.flat(objective.for_user(ending.values))
+            self._ridge[value] = self.layout.flat(objective.for_user(ending.point.values))
         # In a runaway the height is a supremum, which serves as well.
-        return math.nan if ending.end is End.STUCK else ending.point.value
+        return math.nan if ending.end in (End.STUCK, End.UNFINISHED) else ending.point.value
 
     def _searched(self, value: float) -> float:
         """By the whole solver, which knows corners and edges and can find a start."""

@@ -14,6 +14,7 @@ from derive.runtime.corners import climb_with_corners, corner_entries
 from derive.runtime.mixture import em_starts, is_spurious
 from derive.runtime.objective import Point
 from derive.runtime.polish import polish
+from derive.runtime.pools import sample_of
 from derive.runtime.spec import Values
 from derive.runtime.starts import Starts, off_edges, plain_start
 from derive.runtime.terrain import Climb, End, Terrain
@@ -28,7 +29,7 @@ def search(terrain: Terrain, given: Values, is_global: bool) -> Climb | None:
     rows = terrain.objective.rows
     length = max(_SAMPLE_ROWS, 40 * int(terrain.moving.sum()), rows.length // 32 * is_global)
     sample = rows if terrain.objective.spec.reads_rows_once and is_global else None
-    sample = sample or rows.sample(length, extremes=not is_global)
+    sample = sample or sample_of(rows, length, extremes=not is_global)
     if sample is not rows:
         rough = _Search(terrain.on(sample), given, is_global, tolerance=1e-2).run()
         best = _best(_on_all_rows(terrain, rough.ends), given)
@@ -137,10 +138,10 @@ class _Search:
         """The starts, until all the rest are seen to lie on the slopes of the one maximum found."""
         for start in starts:
             yield start
-            first = self.ends[0] if self.ends else None
-            if len(self.ends) == 1 and first and first.end is End.MAXIMUM and first.on_edge is None:
-                if not self.has_corners and starts.all_rise_to(first.point.values):
-                    return
+            top = self.ends[0] if len(self.ends) == 1 and not self.has_corners else None
+            is_interior = top and top.end is End.MAXIMUM and top.on_edge is None
+            if top and is_interior and starts.all_rise_to(top.point.values):
+                return
 
     def _finish_the_promising(self) -> None:
         unfinished = [end for end in self.ends if end.end is End.UNFINISHED]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,8 +12,6 @@ import numpy as np
 from derive.runtime.ascent import ascend_gradient
 from derive.runtime.basis import conditioned
 from derive.runtime.chart import Box
-from derive.runtime.climb import climb, concluded
-from derive.runtime.terrain import Climb, End, Terrain
 from derive.runtime.closed import InadmissibleError, apply_steps, fits_exactly, usable_steps
 from derive.runtime.errors import NoMaximumError
 from derive.runtime.inputs import Dataset
@@ -21,15 +19,13 @@ from derive.runtime.layout import Layout, Tangent
 from derive.runtime.linalg import least_eigenvalue
 from derive.runtime.mixture import in_canonical_order
 from derive.runtime.objective import Objective, Point
+from derive.runtime.precision import AFFORDABLE_WORK, CHEAP_WORK, with_more_digits, work_of
 from derive.runtime.search import search
 from derive.runtime.spec import Array, ClosedForm, Values
 from derive.runtime.starts import plain_start
+from derive.runtime.terrain import Climb, End, Terrain
 from derive.runtime.verdicts import refusal
 from derive.runtime.wording import listed
-
-# Products of rows and squared columns, up to which extended precision costs next to nothing,
-# and up to which it is worth its cost where float64 is known to fall short.
-_CHEAP_WORK, _AFFORDABLE_WORK = 2e5, 5e7
 
 
 @dataclass(frozen=True)
@@ -61,53 +57,53 @@ class Solver:
         if request.fixed:
             entries = layout.flat({name: ~np.isnan(value) for name, value in request.fixed.items()})
             self.held = self.held | (entries > 0)
-        self.work = data.rows.length * data.rows.width**2
+        self.excluded: set[str] = set()  # parameters whose closed forms have proved unusable
 
-    def solve(self, excluded: Collection[str] = ()) -> Solution:
-        """The maximum, without the closed forms of the `excluded` parameters."""
+    def solve(self) -> Solution:
         forced = self.request.method != "auto"
-        skipped = [
-            n for s in self.spec.closed_forms if forced and s.kind == "root" for n in s.params
-        ]
-        steps = usable_steps(self.spec.closed_forms, {*excluded, *skipped, *self.request.fixed})
-        solved = {name for step in steps for name in step.params}
-        is_open = (
-            name not in solved and not self.held[span].all()
-            for name, span in self.layout.spans.items()
+        skipped = _solved_by(s for s in self.spec.closed_forms if forced and s.kind == "root")
+        steps = usable_steps(
+            self.spec.closed_forms, {*self.excluded, *skipped, *self.request.fixed}
         )
+        unsolved = self.layout.spans.keys() - _solved_by(steps)
         try:
-            return self._by_search(steps) if any(is_open) else self._in_closed_form(steps)
+            if all(self.held[self.layout.spans[name]].all() for name in unsolved):
+                return self._in_closed_form(steps)
+            return self._by_search(steps)
         except InadmissibleError as error:
-            if not error.overshoots:
+            if not error.invites_search:
                 raise error.verdict(self.objective, self.data) from None
-            return self.solve({*excluded, *error.step.params})
+            return self._without([error.step])
 
-    def _precise(self) -> Objective:
-        return self.objective.on(self.data.rows.changed(precise=True))
+    def _without(self, steps: Iterable[ClosedForm]) -> Solution:
+        self.excluded |= _solved_by(steps)
+        return self.solve()
 
     def _in_closed_form(self, steps: Sequence[ClosedForm]) -> Solution:
-        objective = self.objective
-        has_design = any(column.coefficients for column in self.spec.data)
+        objective, rows = self.objective, self.data.rows
         try:
             point = self._evaluated(objective, steps)
-            doubtful = objective.rows.doubtful or point.cancels
+            doubtful = rows.doubtful or point.cancels
         except InadmissibleError:
-            if not objective.rows.doubtful:
+            if not rows.doubtful:
                 raise
             doubtful = True
-        if doubtful and has_design:
+        if doubtful and any(column.coefficients for column in self.spec.data):
             rebased = objective.on(conditioned(objective, self.data, self.held))
-            if self.work > _CHEAP_WORK and rebased.bases:
+            if rebased.bases and work_of(rows) > CHEAP_WORK:
                 if objective.prior:  # the closed form holds the prior in the user's basis
-                    return self._by_search([s for s in steps if s.may_vanish], closed=True)
+                    solution = self._by_search([step for step in steps if step.may_vanish])
+                    return dataclasses.replace(solution, trail=[])
                 point = self._evaluated(rebased, steps)
-                doubtful = rebased.rows.doubtful and self.work < _AFFORDABLE_WORK
+                doubtful = rebased.rows.doubtful and work_of(rows) < AFFORDABLE_WORK
         if doubtful:
-            point = self._evaluated(self._precise(), steps)
-        solution = self._solution(point, point.values, steps, [], self.spec.is_global)
-        if not (all(step.proved for step in steps) or _is_peaked(solution)):
-            return self.solve(self.spec.names)
-        return solution
+            point = self._evaluated(objective.on(rows.changed(precise=True)), steps)
+        solution = self._solution(point, steps, [], self.spec.is_global)
+        if point.value > -math.inf and (all(step.proved for step in steps) or _is_peaked(solution)):
+            return solution
+        if not steps:
+            raise refusal(None, self.data)
+        return self._without(steps)  # the formulas ignore a condition, or give no maximum
 
     def _evaluated(self, objective: Objective, steps: Sequence[ClosedForm]) -> Point:
         objective.rows.order = 2
@@ -117,64 +113,65 @@ class Solver:
         point = Point(objective, values)
         if fits_exactly(steps, values):
             point.value = point.loglik = math.inf
-        elif steps and (
-            not point.value < math.inf or (objective.rows.precise and point.is_swamped)
-        ):
+        elif steps and (point.value == math.inf or (objective.rows.precise and point.is_swamped)):
             names = listed(name for step in steps for name in step.params)
             raise NoMaximumError(
                 f"The likelihood grows without limit in {names}. "
                 "Constant data do this. Add rows that differ, or hold a parameter with fixed=."
             )
-        elif not math.isfinite(point.value):
-            raise refusal(None, self.data)
         return point
 
-    def _by_search(self, steps: Sequence[ClosedForm], closed: bool = False) -> Solution:
-        request, layout = self.request, self.layout
-        rows = self.data.rows
+    def _by_search(self, steps: Sequence[ClosedForm]) -> Solution:
+        request, layout, objective = self.request, self.layout, self.objective
         if request.learning_rate is None:
-            rows = conditioned(self.objective, self.data, self.held)
-        objective = self.objective.on(rows) if rows.bases else self.objective
+            rows = conditioned(objective, self.data, self.held)
+            objective = objective.on(rows) if rows.bases else objective
         if objective.prior and objective.bases:
-            steps = usable_steps(
-                steps,
-                [n for s in steps if {*s.params, *s.needs} & {*objective.bases} for n in s.params],
-            )
+            rebased = (s for s in steps if objective.bases.keys() & {*s.params, *s.needs})
+            steps = usable_steps(steps, _solved_by(rebased))
         given = self._given(objective)
-        known = {
-            name: value for name, value in given.items() if self.held[layout.spans[name]].all()
-        }
+        known = {name: given[name] for name in given if self.held[layout.spans[name]].all()}
         early, following = _split(steps, known)
-        settled = apply_steps(objective, early, known)
-        moving = ~self.held & ~layout.mask(settled)
+        if walled := [step for step in following if self._can_reach_an_edge(step)]:
+            return self._without(walled)
+        given |= apply_steps(objective, early, known)
         # A closed form at an edge or corner has no zero score, so Newton's model leaves it out.
-        moving &= ~layout.mask(n for step in following if step.kind != "root" for n in step.params)
-        terrain = Terrain(objective, Box.of(layout, rows), moving, following)
-        # With a parameter held, a proof that went through its closed form no longer applies.
-        is_global = self.spec.is_global and not (request.fixed and self.spec.closed_forms)
-        ending = search(terrain, given | settled, is_global)
+        still = _solved_by([*early, *(step for step in following if step.kind != "root")])
+        moving = ~(self.held | layout.mask(still))
+        terrain = Terrain(objective, Box.of(layout, objective.rows), moving, following)
+        # A proof that went through a closed form lapses where that is not used.
+        lapsed = self.excluded or (request.fixed and self.spec.closed_forms)
+        is_global = self.spec.is_global and not lapsed
+        ending = search(terrain, given, is_global)
         if ending is None and following:
             # The closed forms are outside their domains wherever they were tried; see why.
-            apply_steps(objective, following, plain_start(terrain, given | settled))
-        if ending and ending.at_corner is None and (ending.doubtful or ending.point.cancels):
-            precise = self._with_more_digits(ending)
-            ending = (
-                ending
-                if request.method == "gradient" and ending.is_peak and precise.is_peak
-                else precise
-            )
-        if ending is None or not ending.is_peak:
-            raise refusal(ending, self.data)
+            apply_steps(objective, following, plain_start(terrain, given))
+        checked = ending and with_more_digits(ending, self.data.rows)
+        if not (ending and checked and checked.is_peak):
+            roots = [step for step in following if step.kind == "root" and not step.may_vanish]
+            if roots and (not checked or checked.end in (End.STUCK, End.UNFINISHED)):
+                return self._without(roots)
+            raise refusal(checked, self.data)
         if request.method == "gradient":
-            ending = ascend_gradient(terrain, ending, request.learning_rate)
-        point, values = ending.point, ending.point.values
-        if self.spec.mixture and not given:
-            values = in_canonical_order(layout, self.spec.mixture, values)
+            checked = ascend_gradient(terrain, ending, request.learning_rate)
+        return self._from_climb(checked, steps, is_global)
+
+    def _can_reach_an_edge(self, step: ClosedForm) -> bool:
+        """The profile is cut off where a formula leaves a closed range, so the search takes over."""
+        params = (self.layout.params[name] for name in step.params)
+        closed = any(p.within.brackets != "()" and p.structure == "entries" for p in params)
+        return closed and step.kind == "root" and not (step.may_vanish or step.candidates)
+
+    def _from_climb(self, ending: Climb, steps: Sequence[ClosedForm], is_global: bool) -> Solution:
+        point, box = ending.point, ending.terrain.box
+        if self.spec.mixture and not (self.request.start or self.request.fixed):
+            values = in_canonical_order(self.layout, self.spec.mixture, point.values)
             point = Point(point.objective, values)
-        solution = self._solution(point, values, steps, [] if closed else ending.trail, is_global)
+        solution = self._solution(point, steps, ending.trail, is_global)
         if ending.on_edge is not None:
-            on_limit = (point.vector == terrain.box.low) | (point.vector == terrain.box.high)
-            solution.on_edge |= on_limit & ~self.held
+            solution.on_edge |= (
+                (point.vector == box.low) | (point.vector == box.high)
+            ) & ~self.held
         if ending.at_corner is not None:
             solution.irregular |= ending.at_corner
         return solution
@@ -188,39 +185,14 @@ class Solver:
             given[name] = np.nan_to_num(given[name])
         return objective.from_user(given)
 
-    def _with_more_digits(self, ending: Climb) -> Climb:
-        """The same climb, carried on in extended precision where that could change its end."""
-        point, objective = ending.point, ending.terrain.objective
-        swamped = point.noise > 1e-9 * max(abs(point.value), 1) or point.cancels
-        if self.work > (_AFFORDABLE_WORK if swamped else _CHEAP_WORK):
-            return ending
-        terrain = dataclasses.replace(ending.terrain, objective=self._precise())
-        users = [(objective.mapped(vector), height) for vector, height in ending.trail]
-        # The last iterates of a climb that failed may have been led by rounding.
-        back = 0 if ending.is_peak else min(4, len(users) - 1)
-        start = terrain.at(self.layout.named(users[-1 - back][0]))
-        if start is None:
-            return ending
-        further = concluded(climb(terrain, start, iterations=60))
-        undecided = further.end in (End.STUCK, End.FLAT, End.UNFINISHED)
-        if ending.is_peak and undecided and not point.cancels:
-            return ending
-        if not (ending.is_peak or further.is_peak) and (undecided or ending.end is End.FLAT):
-            return ending
-        further.trail = users[: -1 - back] + further.trail
-        if ending.on_edge is not None:
-            further.on_edge = ending.on_edge
-        return further
-
     def _solution(
         self,
         point: Point,
-        values: Values,
         steps: Sequence[ClosedForm],
         trail: Sequence[tuple[Array, float]],
         is_global: bool,
     ) -> Solution:
-        layout = self.layout
+        layout, values = self.layout, point.values
         on_edge = layout.mask(name for step in steps if step.kind == "edge" for name in step.params)
         for name, param in layout.params.items():
             low, high, _ = param.within
@@ -236,6 +208,10 @@ class Solver:
             n: v for n, v in self.request.fixed.items() if not np.isnan(v).any()
         }
         return Solution(user, point, trail, self.held, on_edge & ~self.held, irregular, is_global)
+
+
+def _solved_by(steps: Iterable[ClosedForm]) -> set[str]:
+    return {name for step in steps for name in step.params}
 
 
 def _split(steps: Sequence[ClosedForm], known: Values) -> tuple[list[ClosedForm], list[ClosedForm]]:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from derive.runtime.terrain import Climb, End
 from derive.runtime.errors import ConvergenceError, FitError, NoMaximumError, NotIdentifiedError
 from derive.runtime.inputs import Dataset
 from derive.runtime.linalg import tied_entries
+from derive.runtime.terrain import Climb, End
 from derive.runtime.wording import entry_name, listed, with_remedy
 
 

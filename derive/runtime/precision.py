@@ -1,0 +1,42 @@
+"""When to turn to extended precision, and carrying a climb on in it."""
+
+from __future__ import annotations
+
+from derive.runtime.climb import climb, concluded
+from derive.runtime.rows import Rows
+from derive.runtime.terrain import Climb, End
+
+# Products of rows and squared columns, up to which extended precision costs next to nothing,
+# and up to which it is worth its cost where float64 is known to fall short.
+CHEAP_WORK, AFFORDABLE_WORK = 2e5, 5e7
+
+
+def work_of(rows: Rows) -> int:
+    return rows.length * rows.width**2
+
+
+def with_more_digits(ending: Climb, rows: Rows) -> Climb:
+    """The same climb, carried on in extended precision where that could change its end."""
+    point, objective = ending.point, ending.terrain.objective
+    if ending.at_corner is not None or not (ending.doubtful or point.cancels):
+        return ending
+    swamped = point.noise > 1e-9 * max(abs(point.value), 1) or point.cancels
+    if work_of(rows) > (AFFORDABLE_WORK if swamped else CHEAP_WORK):
+        return ending
+    terrain = ending.terrain.on(rows.changed(precise=True))
+    trail = [(objective.mapped(vector), height) for vector, height in ending.trail]
+    # The last iterates of a climb that failed may have been led by rounding.
+    kept = len(trail) - 1 if ending.is_peak else max(len(trail) - 5, 0)
+    start = terrain.at_vector(trail[kept][0])
+    if start is None:
+        return ending
+    further = concluded(climb(terrain, start, iterations=60))
+    undecided = further.end in (End.STUCK, End.FLAT, End.UNFINISHED)
+    if ending.is_peak and undecided and not point.cancels:
+        return ending
+    if not (ending.is_peak or further.is_peak) and (undecided or ending.end is End.FLAT):
+        return ending
+    further.trail = trail[:kept] + further.trail
+    if ending.on_edge is not None:
+        further.on_edge = ending.on_edge
+    return further
