@@ -14,6 +14,7 @@ from derive.language.errors import ModelError
 
 if TYPE_CHECKING:
     from derive.model import Model
+    from derive.runtime.estimator import Estimator
 
 
 def load_model(reference: str) -> Model:
@@ -31,6 +32,13 @@ def load_model(reference: str) -> Model:
     if not isinstance(found, Model):
         raise ModelError(f"{reference} does not define `model`, as in model = Model(...).")
     return found
+
+
+def load_estimator(reference: str) -> Estimator:
+    """As `load_model`, but a shipped model is not compiled again, and so needs no SymPy."""
+    if reference in models.names():
+        return importlib.import_module(f"derive.generated.{reference}").estimator()
+    return load_model(reference).compile().estimator()
 
 
 def _run(path: Path) -> dict[str, object]:

@@ -57,16 +57,20 @@ def frame_keys(values: Any) -> dict[str, Any] | None:
     return None
 
 
-def named_columns(frame: Any, names: Sequence[str], argument: str) -> Headed:
-    """Those columns of a frame: a vector for one name, and else a matrix."""
+def column_keys(frame: Any, names: Sequence[str], asker: str) -> list[Any]:
     keys = frame_keys(frame) or {}
     for name in names:
         if name not in keys:
             raise DataError(
-                f'{argument} needs the column "{name}", but the frame has '
+                f'{asker} needs the column "{name}", but the frame has '
                 f"{', '.join(list(keys)[:12]) or 'none'}{', ...' * (len(keys) > 12)}."
             )
-    columns = [np.asarray(frame[keys[name]]) for name in names]
+    return [keys[name] for name in names]
+
+
+def named_columns(frame: Any, names: Sequence[str], argument: str) -> Headed:
+    """Those columns of a frame: a vector for one name, and else a matrix."""
+    columns = [np.asarray(frame[key]) for key in column_keys(frame, names, argument)]
     if len(columns) == 1:
         return Headed(columns[0], list(names))
     if len({column.shape for column in columns}) != 1:

@@ -1,0 +1,147 @@
+"""CSV, Parquet and xlsx files, each read into the same table."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from derive.adapters.files.arrow import pa, pc
+from derive.adapters.files.header import (
+    TOP_ROWS,
+    Top,
+    find_header,
+    find_separator,
+    split_top,
+    usual_width,
+)
+from derive.adapters.files.source import Source, TableError, quoted
+from derive.adapters.files.table import Table
+from derive.adapters.files.totals import without_totals
+from derive.adapters.optional import require
+from derive.runtime.spec import Array
+
+_CSV_BLOCK_BYTES = 1 << 24  # also the longest row that Arrow can read
+
+
+def read_table(source: Source) -> Table:
+    """The rows of data, without titles, empty rows and totals."""
+    content = sys.stdin.buffer.read() if source.path == "-" else Path(source.path).read_bytes()
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise TableError(f"{source} is an old or encrypted workbook. Save it as .xlsx or CSV.")
+    reader = {b"PAR1": _parquet, b"PK\x03\x04": _workbook}.get(content[:4], _delimited)
+    try:
+        table = reader(content, source)
+    except (pa.ArrowException, csv.Error) as error:
+        raise TableError(f"{source} cannot be read as a table: {error}") from error
+    return without_totals(table.without_empty_rows())
+
+
+def _parquet(content: bytes, source: Source) -> Table:
+    stored = require("pyarrow.parquet", "files").ParquetFile(pa.BufferReader(content)).read()
+    names, columns = [], []
+    for name, column in zip(stored.column_names, stored.columns, strict=True):
+        if not pa.types.is_nested(column.type):
+            names.append(name)
+            is_float = pa.types.is_floating(column.type)
+            # As text, a float64 loses no digit, and every kind of file shares one path.
+            text = (column.cast(pa.float64()) if is_float else column).cast(pa.large_string())
+            columns.append((text.fill_null("") if text.null_count else text).combine_chunks())
+    return Table.of(source, names, columns, np.arange(stored.num_rows) + 1, separator=None)
+
+
+def _workbook(content: bytes, source: Source) -> Table:
+    openpyxl = require("openpyxl", "files")
+    sheets = {}
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # some programs record them wrongly
+                if any(cell is not None for row in sheet.values for cell in row):
+                    sheets[sheet.title] = sheet
+            name = source.sheet or next(iter(sheets), "")
+            cells = list(sheets[name].values) if name in sheets else []
+    except Exception as error:  # a damaged archive raises errors of many types
+        raise TableError(f"{source} cannot be read as an xlsx workbook: {error}") from error
+    others = ", ".join(map(quoted, sheets))
+    if sheets and name not in sheets:
+        raise TableError(f"{source} has no sheet {quoted(name)} with data, only {others}.")
+    if len(sheets) > 1 and not source.sheet:
+        source.note(f"reading the first of the sheets {others}. Choose another with --sheet.")
+    rows = [["" if cell is None else str(cell).strip() for cell in row] for row in cells]
+    header = find_header(rows[:TOP_ROWS], source)
+    columns = [pa.array(column) for column in itertools.zip_longest(*rows, fillvalue="")]
+    return _below(header, rows, columns, np.arange(len(rows)) + 1, source, separator=None)
+
+
+def _delimited(content: bytes, source: Source) -> Table:
+    try:
+        text = content.decode(source.encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise TableError(
+            f"{source} is not {source.encoding} text ({error}). Name its encoding, such as "
+            "--encoding cp1252 or --encoding utf-16, or save it as UTF-8."
+        ) from error
+    separator = source.separator or find_separator(text)
+    top = split_top(text, separator)
+    header = find_header(top, source)
+    width, _ = usual_width(top[header:] if any(map(any, top[header:])) else top)
+    skipped, ragged = [], []
+
+    def on_other_width(row: Any) -> str:
+        if row.number > header and row.text.replace(separator, "").replace('"', "").strip():
+            ragged.append(row)
+            return "error"
+        skipped.append(row.number)
+        return "skip"
+
+    reader, names = require("pyarrow.csv", "files"), list(map(str, range(width)))
+    try:
+        parsed = reader.read_csv(
+            pa.BufferReader(f"{text}\n".encode()),
+            # Only with one thread does Arrow know the number of a row.
+            reader.ReadOptions(column_names=names, use_threads=False, block_size=_CSV_BLOCK_BYTES),
+            reader.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_other_width,
+            ),
+            reader.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        raise TableError(
+            f"{source}: row {ragged[0].number} has {ragged[0].actual_columns} cells where the "
+            f"others have {width}: {quoted(ragged[0].text)}. Correct or remove it."
+        ) from None
+    numbers = np.delete(np.arange(parsed.num_rows + len(skipped)), np.array(skipped, int) - 1) + 1
+    columns = [column.combine_chunks() for column in parsed.columns]
+    if columns[-1][-1].as_py().endswith("\n") and not text.rstrip().endswith('"'):
+        raise TableError(f"{source}: a quotation mark in row {numbers[-1]} is never closed.")
+    return _below(header, top, columns, numbers, source, separator)
+
+
+def _below(
+    header: int, top: Top, columns: list[Any], numbers: Array, source: Source, separator: str | None
+) -> Table:
+    """The table under the header. `numbers` are the rows' numbers in the file."""
+    if any(map(any, top[: max(header - 1, 0)])):
+        source.note(f"the header is row {header}, and what stands above it is left out.")
+    names = top[header - 1] if header else [f"c{at + 1}" for at in range(len(columns))]
+    if any(names[len(columns) :]):
+        raise TableError(
+            f"{source}: the header in row {header} has {len(names)} cells, but most rows have "
+            f"{len(columns)}."
+        )
+    first = int(np.searchsorted(numbers, header, side="right"))
+    cells = [pc.utf8_trim_whitespace(column[first:]) for column in columns]
+    return Table.of(source, names, cells, numbers[first:], separator)

@@ -1,0 +1,210 @@
+"""Any model as a scikit-learn estimator, as in `Classifier("lda")` or `Regressor(model)`."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from derive import models
+from derive.adapters.optional import require
+from derive.adapters.roles import default_settings, is_classifier, is_matrix
+from derive.language.errors import ModelError
+from derive.loading import load_estimator
+from derive.runtime.errors import DataError, FitError
+from derive.runtime.estimator import Estimator
+from derive.runtime.spec import Array, Column
+from derive.runtime.tables import Headed
+
+require("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, RegressorMixin  # noqa: E402
+from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+__all__ = ["Classifier", "Density", "Regressor"]
+
+
+class _Likelihood(BaseEstimator):
+    """`model` is a shipped model's name, a `Model`, or a generated module.
+
+    `ridge`, and any other constant of the model, is a parameter that a search can tune.
+    After fitting, `result_` is the `Fit` and `params_` its estimates.
+    """
+
+    _has_target = True
+
+    def __init__(
+        self,
+        model: Any,
+        *,
+        ridge: Any = None,
+        fixed: Any = None,
+        start: Any = None,
+        **settings: Any,
+    ) -> None:
+        self.model, self.ridge, self.fixed, self.start = model, ridge, fixed, start
+        self._settings = settings
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return super().get_params(deep) | self._settings
+
+    def set_params(self, **params: Any) -> Self:
+        own = {name: params.pop(name) for name in self._get_param_names() if name in params}
+        self._settings = self._settings | params
+        return super().set_params(**own)
+
+    def _estimator(self) -> Estimator:
+        model = self.model
+        if isinstance(model, str):
+            return load_estimator(model)
+        module = model.compile() if hasattr(model, "compile") else model
+        if not hasattr(module, "estimator"):
+            raise ModelError(f"model is a shipped model's name or a Model, not {model!r}.")
+        return module.estimator()
+
+    def _inputs(self, estimator: Estimator) -> list[Column]:
+        """The data arguments that the columns of X fill, in order."""
+        target = estimator.prediction.target if self._has_target and estimator.prediction else None
+        return [column for column in estimator.data if column.name != target]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.model, str) and self.model not in models.names():
+            return tags
+        try:
+            estimator = self._estimator()
+        except ModelError:  # which `fit` will report
+            return tags
+        tags.input_tags.positive_only = any(c.within.low >= 0 for c in self._inputs(estimator))
+        if self._has_target and (prediction := estimator.prediction):
+            (target,) = (column for column in estimator.data if column.name == prediction.target)
+            tags.target_tags.positive_only = target.within.low >= 0 and prediction.kind == "mean"
+            if tags.classifier_tags:
+                tags.classifier_tags.multi_class = prediction.kind != "binary"
+        return tags
+
+    def _arguments(self, estimator: Estimator, X: Array) -> dict[str, Any]:
+        """A scalar argument takes one column of X, and a vector all that the others leave."""
+        inputs = self._inputs(estimator)
+        vectors = sum(map(is_matrix, inputs))
+        spare = X.shape[1] - len(inputs)
+        if vectors > 1 or spare < 0 or (spare and not vectors):
+            raise DataError(
+                f"{estimator.name} takes {', '.join(column.name for column in inputs)}, "
+                f"which cannot be matched to X with {X.shape[1]} feature(s)."
+            )
+        names, arguments, at = getattr(self, "feature_names_in_", None), {}, 0
+        for column in inputs:
+            end = at + 1 + spare * is_matrix(column)
+            values = X[:, at:end] if is_matrix(column) else X[:, at]
+            arguments[column.name] = (
+                values if names is None else Headed(values, list(names[at:end]))
+            )
+            at = end
+        return arguments
+
+    def _fit(self, estimator: Estimator, X: Array, y: Array, weights: Array) -> Self:
+        settings = default_settings(estimator)
+        given = self._settings | ({} if self.ridge is None else {"ridge": self.ridge})
+        if unknown := given.keys() - settings.keys():
+            raise ValueError(
+                f"{estimator.name} has no setting {min(unknown)}. "
+                f"It has {', '.join(settings) or 'none'}."
+            )
+        arguments = self._arguments(estimator, X)
+        data = [arguments.get(column.name, y) for column in estimator.data]
+        try:
+            self.result_ = estimator.fit(
+                data, weights, settings | given, self.start, self.fixed, "auto", {}
+            )
+        except FitError as error:
+            if cause := self._usual_cause(X, weights):
+                error.args = (f"{cause} {error}",)
+            raise
+        self.params_ = self.result_.params
+        return self
+
+    def _usual_cause(self, X: Array, weights: Array) -> str:
+        """In the words by which scikit-learn's own tools recognise it."""
+        if len(X) == 1:
+            return "There is only 1 sample."
+        if weights is not None and not np.any(weights):
+            return "Every sample weight is zero."
+        if self.__sklearn_tags__().input_tags.positive_only and X.min() < 0:
+            return "Negative values in data."
+        return ""
+
+    def _new_rows(self, X: Any) -> dict[str, Any]:
+        check_is_fitted(self)
+        return self._arguments(self.result_.spec, validate_data(self, X, reset=False))
+
+
+class Classifier(ClassifierMixin, _Likelihood):
+    """A model whose response is a class, or is binary."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        estimator = self._estimator()
+        if not is_classifier(estimator):
+            raise ModelError(f"{estimator.name} is not a classifier. Try Regressor or Density.")
+        X, y = validate_data(self, X, y)
+        check_classification_targets(y)
+        count = len(np.unique(y))
+        if count > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
+            raise DataError(
+                f"Only binary classification is supported. y has {count} classes, "
+                f"and {estimator.name} takes two."
+            )
+        if count == 1:
+            raise DataError("y has only one class, and a classifier needs two.")
+        self._fit(estimator, X, y, sample_weight)
+        self.classes_ = self.result_.classes.astype(y.dtype)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        rows = self._new_rows(X)
+        return self.result_.predict(**rows).astype(self.classes_.dtype)
+
+    def predict_proba(self, X: Any) -> Array:
+        rows = self._new_rows(X)
+        return self.result_.predict_proba(**rows)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        rows = self._new_rows(X)
+        return self.result_.predict_log_proba(**rows)
+
+
+class Regressor(RegressorMixin, _Likelihood):
+    """A model whose response has a mean in closed form."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        estimator = self._estimator()
+        if estimator.prediction is None or is_classifier(estimator):
+            raise ModelError(
+                f"{estimator.name} has no mean in closed form to predict. "
+                "Try Classifier or Density, or declare the model's response=."
+            )
+        X, y = validate_data(self, X, y, y_numeric=True)
+        return self._fit(estimator, X, y, sample_weight)
+
+    def predict(self, X: Any) -> Array:
+        rows = self._new_rows(X)
+        return self.result_.predict(**rows)
+
+
+class Density(DensityMixin, _Likelihood):
+    """Any model, with all its data in the columns of X."""
+
+    _has_target = False
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        return self._fit(self._estimator(), validate_data(self, X), None, sample_weight)
+
+    def score_samples(self, X: Any) -> Array:
+        """The log-density of each row."""
+        rows = self._new_rows(X)
+        return self.result_.log_density(**rows)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean log-density."""
+        return float(np.average(self.score_samples(X), weights=sample_weight))
