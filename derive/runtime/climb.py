@@ -130,7 +130,7 @@ class _Ascent:
     def _is_lost(self, model: Quadratic) -> bool:
         """Whether a value has gone absurdly far, or rounding has swamped the objective."""
         travel = np.abs(np.log(model.slope / self.chart.slopes(self.trail[0][0])[0]))
-        swamped = self.point.noise > 1e-2 and model.decrement < 1e3 * self.point.noise
+        swamped = self.point.noise > 1e-3 and model.decrement < 1e3 * self.point.noise
         swamped = swamped or (model.grain > _COARSEST_GRAIN and not self.may_fit_exactly)
         return bool(travel.max() > _FURTHEST_LOG_TRAVEL) or swamped
 
@@ -148,6 +148,8 @@ class _Ascent:
             step, length = bowl.axes @ amounts, math.sqrt(amounts @ amounts)
             expected, trial = bowl.gain(amounts), self._try(step, 2)
             gain = trial.value - point.value if trial else -math.inf
+            if trial and trial.noise > max(0.01, 2 * point.noise, gain):
+                gain = -math.inf  # rounding could have made it up
             agrees = gain >= 0.5 * expected
             noise = 0.0 if agrees else point.noise + model.grain * self.root_n
             if trial and gain >= 1e-4 * expected - noise:

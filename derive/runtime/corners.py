@@ -33,9 +33,9 @@ def climb_with_corners(terrain: Terrain, point: Point, scan: bool) -> Climb:
     """With `scan`, each kinked scalar is also tried at the data values, where its corners are."""
     corners = corner_entries(terrain)
     best = _local(terrain, point, corners)
-    scalars = [at for at in np.flatnonzero(corners) if not terrain.layout.owner(at)[1]]
+    scalars = [at for at in np.flatnonzero(corners).tolist() if not terrain.layout.owner(at)[1]]
     for entry in scalars * (min(len(scalars), 2) if scan else 0):
-        if not best.is_peak and best.end is not End.STUCK:
+        if best.end in (End.EXACT, End.UNBOUNDED):
             break
         for start in _scanned(terrain, best.point, entry):
             other = _local(terrain, start, corners)
@@ -138,7 +138,7 @@ def _with(vector: Array, entry: int, value: float) -> Array:
 
 def _snapped(terrain: Terrain, point: Point, corners: Array) -> Array:
     """The point, with each kinked scalar on the nearest data value if that is as good."""
-    for entry in np.flatnonzero(corners):
+    for entry in np.flatnonzero(corners).tolist():
         for values in _data_values(terrain, entry) if not terrain.layout.owner(entry)[1] else ():
             for nearest in values[np.argsort(np.abs(values - point.vector[entry]))[:2]]:
                 trial = terrain.at_vector(_with(point.vector, entry, nearest), 0)

@@ -62,8 +62,9 @@ class Objective:
         return likelihood, self.prior.derivatives(rows, *(rows.lifted(own[name]) for name in names))
 
     def many(self, values: Mapping[str, Array]) -> Array:
-        """The objective alone, for vectors of alternatives."""
-        total = sum(sum(next(stages)) for stages in self.stages(values, 0) if stages)
+        """The least that the objective can be, given its rounding, for vectors of alternatives."""
+        terms = [term for stages in self.stages(values, 0) if stages for term in next(stages)]
+        total = sum(terms) - 4 * EPSILON * sum(map(abs, terms))
         return np.where(np.isfinite(total) & (total > LOG_OF_ZERO / 1e10), total, -np.inf)
 
 

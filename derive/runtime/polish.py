@@ -48,4 +48,4 @@ def polish(terrain: Terrain, rough: Climb) -> Climb | None:
         if turn > 1 and contraction > 0.5:
             break
     start = terrain.at_vector(trail[-1][0])
-    return start and climb(terrain, start)
+    return climb(terrain, start) if start else None

@@ -157,7 +157,7 @@ class Solver:
         return self._from_climb(checked, steps, is_global)
 
     def _can_reach_an_edge(self, step: ClosedForm) -> bool:
-        """The profile is cut off where a formula leaves a closed range, so the search takes over."""
+        """A profile is cut off where its formula leaves a closed range."""
         params = (self.layout.params[name] for name in step.params)
         closed = any(p.within.brackets != "()" and p.structure == "entries" for p in params)
         return closed and step.kind == "root" and not (step.may_vanish or step.candidates)

@@ -104,7 +104,7 @@ class Starts:
         if self._many is None:
             each = (base | {n: v[at] for n, v in alternatives.items()} for at in range(count))
             points = [self.terrain.at(values, 0) for values in each]
-            return np.array([point.value if point else -np.inf for point in points])
+            return np.array([point.value - point.noise if point else -np.inf for point in points])
         values = {name: np.full(count, value) for name, value in base.items()} | alternatives
         self._many.rows.order = 0
         return self._many.many(apply_steps(self._many, self.terrain.steps, values))
