@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import sympy as sp
 from sympy import Expr
@@ -11,15 +12,22 @@ from sympy import Expr
 from derive.algebra import sums
 from derive.algebra.ir import Element, Index, free_indices, rename
 from derive.algebra.layout import signed_terms
-from derive.algebra.notation import Notation, greek
+from derive.algebra.notation import greek
 from derive.emit import formatting
-from derive.emit.functions import FunctionWriter
+from derive.emit.functions import FunctionWriter, yielding
 from derive.emit.guards import with_rounding_guards
 from derive.emit.printer import subscripts
 from derive.emit.scope import Scope
+from derive.emit.tidy import collected
 from derive.solve.plan import Derivatives, Step
 
 Block = tuple[Element, Element, Expr]
+
+
+class _Entry(NamedTuple):
+    key: object
+    unknowns: list[Element]
+    value: Expr
 
 
 def write_derivatives(
@@ -29,41 +37,34 @@ def write_derivatives(
     derivatives: Derivatives,
     barriers: Sequence[Expr] = (),
 ) -> str:
-    namer, params = writer.context.namer, writer.context.problem.params
-    terms = [*_value_terms(derivatives.value), *barriers]
-    blocks = [
-        block for pair, entry in derivatives.hessian.items() for block in _blocks(*pair, entry)
+    context, params = writer.context, writer.context.problem.params
+    terms = [*_value_terms(context.normalised(derivatives.value)), *barriers]
+    gradient = [
+        _Entry(u.tensor.name, [u], collected(context.normalised(entry)))
+        for u, entry in derivatives.gradient.items()
+        if entry != 0 or subject == "ℓ"
     ]
-    stages = [
-        [("loglik", term) for term in terms],
-        [(f"score_{namer(u.tensor)}", entry) for u, entry in derivatives.gradient.items()],
-        [(f"hessian_{_pair_name(writer, u, v)}", entry) for u, v, entry in blocks],
+    hessian = [
+        _Entry(_hessian_key(u, v), [u, v], collected(part))
+        for pair, entry in derivatives.hessian.items()
+        for u, v, part in _blocks(*pair, context.normalised(entry))
     ]
-    scope = writer.over_rows(name, params, stages)
-    namer.role = "loglik"
+    stages = [[(_role(writer, e), e.value) for e in entries] for entries in (gradient, hessian)]
+    scope = writer.over_rows(name, params, [[("loglik", term) for term in terms], *stages])
     codes = [scope.code(term) for term in terms]
-    scope.lines += formatting.comment(f"ℓ = {scope.notation().text(derivatives.value)}")
+    scope.lines += formatting.comment(f"{subject} = {scope.notation().text(derivatives.value)}")
     scope.lines += formatting.statement("yield ", f"[{', '.join(codes)}]")
-    _yield_table(
-        scope,
-        [
-            (u.tensor.name, role, [u], entry)
-            for (role, entry), u in zip(stages[1], derivatives.gradient, strict=True)
-        ],
-    )
-    _yield_table(
-        scope,
-        [
-            (_hessian_key(u, v), role, [u, v], entry)
-            for (role, entry), (u, v, _) in zip(stages[2], blocks, strict=True)
-        ],
-    )
-    doc = f"The terms of the {subject}, then its gradient, then its Hessian's upper blocks."
+    for entries in (gradient, hessian):
+        lines = [line for entry in entries for line in _entry_lines(writer, scope, subject, entry)]
+        scope.lines += yielding(lines)
+    whole = "log-likelihood" if subject == "ℓ" else "log-prior"
+    doc = f"The terms of the {whole}, then its gradient, then its Hessian's upper blocks."
     return writer.add(name, "rows: Rows", params, "Stages", doc, scope)
 
 
-def _pair_name(writer: FunctionWriter, u: Element, v: Element) -> str:
-    return "_".join(dict.fromkeys(writer.context.namer(e.tensor).rstrip("_") for e in (u, v)))
+def _role(writer: FunctionWriter, entry: _Entry) -> str:
+    stems = dict.fromkeys(writer.context.names.stem(u.tensor.name) for u in entry.unknowns)
+    return "_".join(["curvature" if entry.unknowns[1:] else "score", *stems])
 
 
 def _value_terms(value: Expr) -> list[Expr]:
@@ -98,38 +99,33 @@ def _hessian_key(u: Element, v: Element) -> tuple[str, ...]:
     return (*names, ",".join(subscripts(u.indices, v.indices)))
 
 
-def _yield_table(scope: Scope, rows: list[tuple[object, str, list[Element], Expr]]) -> None:
-    entries = []
-    for key, role, unknowns, entry in rows:
-        scope.context.namer.role = role
-        axes = list(dict.fromkeys(index for unknown in unknowns for index in unknown.indices))
-        code = scope.code(entry, axes)
-        notation = scope.notation()
-        order = "²" * (len(unknowns) > 1)
-        over = " ".join(f"∂{_symbol(notation, unknown)}" for unknown in unknowns)
-        entries += formatting.comment(f"∂{order}ℓ/{over} = {notation.text(entry)}", 2)
-        prefix = formatting.literal(key) + ": "
-        entries += formatting.statement(prefix, code, ",", 2)
-    scope.lines += ["    yield {", *entries, "    }"] if entries else ["    yield {}"]
-
-
-def _symbol(notation: Notation, unknown: Element) -> str:
-    return notation.subscripted(greek(unknown.tensor.name), unknown.indices)
+def _entry_lines(writer: FunctionWriter, scope: Scope, subject: str, entry: _Entry) -> list[str]:
+    key, unknowns, value = entry
+    scope.namer.role = _role(writer, entry)
+    code = scope.code(value, list(dict.fromkeys(i for u in unknowns for i in u.indices)))
+    prefix = formatting.literal(key) + ": "
+    if unknowns[1:] and any(unknown.tensor.symmetric for unknown in unknowns):
+        prefix += "lambda: "  # it has up to d⁴ entries, and few callers need it
+    formula = scope.notation().derivative(unknowns, value, of=subject).text
+    comment = formatting.comment(formula, 2)
+    if unknowns[1:] and comment[1:]:  # it would be no easier to check than the code
+        comment = []
+    return comment + formatting.statement(prefix, code, ",", 2)
 
 
 def write_step(writer: FunctionWriter, step: Step, prefix: str = "estimate") -> str:
     """A function that returns the step's candidates: a list, with one value for each unknown."""
-    namer = writer.context.namer
-    label = "_".join(namer(param).rstrip("_") for param in step.params)
-    name = namer.function(f"{prefix}_{label if len(label) < 40 else 'linear_terms'}")
-    graph = writer.context.graph
+    context = writer.context
+    label = "_".join(context.names.stem(param.name) for param in step.params)
+    name = context.names.function(f"{prefix}_{label if len(label) < 40 else 'linear_terms'}")
     if step.system:
         matrix, side = step.system
         roots = [*(entry for row in matrix for entry in row), *side]
     else:
-        roots = [with_rounding_guards(graph, root) for root in step.roots + step.alternatives]
+        plain = [context.normalised(root) for root in step.roots + step.alternatives]
+        roots = [with_rounding_guards(context.graph, root) for root in plain]
     scope = writer.over_rows(name, step.needs, [[(label, root) for root in roots]])
-    namer.role = label
+    scope.namer.role = label
     unknown = step.unknowns[0]
     if step.system:
         code = _solve(scope, step)
@@ -137,9 +133,7 @@ def write_step(writer: FunctionWriter, step: Step, prefix: str = "estimate") -> 
     else:
         codes = [scope.code(root, unknown.indices) for root in roots]
         code = f"[{', '.join(codes)}]" if step.alternatives else codes[0]
-        notation = scope.notation()
-        left = _symbol(notation, unknown)
-        formula = f"{left} = {' or '.join(map(notation.text, step.roots + step.alternatives))}"
+        formula = scope.notation().equation(unknown, *plain).text
     scope.lines += formatting.comment(formula)
     scope.lines += formatting.statement("return ", code)
     return writer.add(name, "rows: Rows", step.needs, "Array", step.rule.value, scope)

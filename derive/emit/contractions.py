@@ -8,29 +8,32 @@ import sympy as sp
 from sympy import Expr, Mul
 
 from derive.algebra import sums
-from derive.algebra.ir import Index, Kind, Tensor, free_indices, is_kind, labels_of
+from derive.algebra.ir import Element, Index, Kind, Tensor, free_indices, is_kind, labels_of
 from derive.emit.printer import ROW, Axes, Printer, arranged, axes_of, subscripts
 
 _ROW_METHODS = {Kind.ROW_LOGSUMEXP: "logsumexp", Kind.ROW_MIN: "min", Kind.ROW_MAX: "max"}
 
 
-def definition_code(printer: Printer, tensor: Tensor, body: Expr) -> str:
+def definition_code(
+    printer: Printer, tensor: Tensor, body: Expr, bound: Axes, in_block: bool
+) -> str:
     """The value of `tensor`, whose body is `body`, with its axes in the order of its formals."""
     target = [ROW] * tensor.per_row + list(tensor.formals)
     rowwise = [ROW, *tensor.formals]
+    call = "remembered({}, {})" if in_block and not tensor.per_row else "{}({})"
     match tensor.kind:
         case Kind.LET:
             return printer(body, target)
         case Kind.INDICATOR:
             return f"np.where({printer(body, target)}, 1.0, 0.0)"
         case Kind.INVERSE:
-            return f"matrix_inverse({printer(body, target)})"
+            return call.format("matrix_inverse", printer(body, target))
         case Kind.LOGDET:
-            return f"log_determinant({printer(body, [*target, *tensor.bound])})"
+            return call.format("log_determinant", printer(body, [*target, *bound]))
         case Kind.LOGSUMEXP:
-            return f"logsumexp({printer(body, [*target, *tensor.bound])})"
+            return f"logsumexp({printer(body, [*target, *bound])})"
         case Kind.SUM:
-            return _sum(printer, body, tensor.bound[0], target)
+            return _sum(printer, body, bound, target)
         case Kind.ROW_SUM:
             return _row_sum(printer, body, tensor.formals)
         case Kind.ROW_QUANTILE:
@@ -39,6 +42,16 @@ def definition_code(printer: Printer, tensor: Tensor, body: Expr) -> str:
                 return f"block.quantile({values}, 0.5)"
             return f"block.quantile({values}, {level}, {weights})"
     return f"block.{_ROW_METHODS[tensor.kind]}({printer(body, rowwise)})"
+
+
+def distance_code(
+    printer: Printer, tensor: Tensor, parts: Expr, indices: Axes, is_relative: bool
+) -> str:
+    (point, centre, metric), (k,), j = parts, tensor.formals, indices[0]
+    arguments = [printer(point, [ROW, j]), printer(centre, [k, j])]
+    arguments += [printer(metric, [k, *indices])] * (metric != 1)
+    kind = "relative" if is_relative else "mahalanobis" if indices[1:] else "squared"
+    return f"{kind}_distances({', '.join(arguments)})"
 
 
 def _operands(product: Expr) -> list[Expr]:
@@ -67,22 +80,36 @@ def _halves(product: Expr) -> tuple[Expr, Expr] | None:
     return above[0], product / above[0]
 
 
-def _sum(printer: Printer, body: Expr, index: Index, target: Axes) -> str:
-    operands = _operands(body)
+def _sum(printer: Printer, body: Expr, bound: Axes, target: Axes) -> str:
+    index, operands = bound[0], _operands(body)
     while len(operands) > 2:
         smallest, *others = operands
         partner = min(others, key=lambda other: len({*axes_of(other), *axes_of(smallest)}))
         operands = [other * smallest if other is partner else other for other in others]
     pair = tuple(operands) if len(operands) == 2 else _halves(operands[0])
-    if pair is None:
-        return f"{printer(body, [*target, index])}.sum({'axis=-1' if target else ''})"
+    if pair is None or bound[1:]:
+        axes = _stored_order(body, [*target, *bound])
+        axes = axes if [axis for axis in axes if axis in target] == target else [*target, *bound]
+        return f"{printer(body, axes)}.sum({f'axis={axes.index(index)}' * bool(target)})"
     first, second = sorted(pair, key=lambda operand: _first_place(operand, target))
     left, right = ([axis for axis in target if axis in axes_of(side)] for side in (first, second))
     if left + right == list(target) and len(left) <= 1 and len(right) <= 1:
         return f"{printer(first, [*left, index])} @ {printer(second, [index, *right])}"
-    groups = [[*left, index], [*right, index]]
+    is_batch = len(target) == 3 and target[0] != ROW and left == list(target[:2])
+    if is_batch and right == list(target[::2]):
+        return f"{printer(first, [*left, index])} @ {printer(second, [right[0], index, right[1]])}"
+    groups = [_stored_order(first, [*left, index]), _stored_order(second, [*right, index])]
     arguments = ", ".join(map(printer, (first, second), groups))
     return 'contract("{},{}->{}", {})'.format(*subscripts(*groups, target), arguments)
+
+
+def _stored_order(operand: Expr, axes: Axes) -> list[Index]:
+    """`axes` in the order in which the operand has them, so that nothing is transposed."""
+    if isinstance(operand, Element) and {*axes_of(operand)} == {*axes} and not labels_of(operand):
+        return [ROW] * operand.tensor.per_row + [
+            i for i in dict.fromkeys(operand.indices) if i.runs
+        ]
+    return sorted(axes, key=lambda index: index.axis.rank)
 
 
 def _first_place(operand: Expr, target: Axes) -> int:
@@ -111,6 +138,7 @@ def _summation(printer: Printer, body: Expr, result: list[Index]) -> str:
         halves = _halves(body)
         parts = ", ".join(printer(part, [ROW, *result]) for part in halves or [body])
         return f"{'dot' if halves else 'sum'}({parts})"
+    groups = [_stored_order(o, [ROW, *g])[1:] for o, g in zip(operands, groups, strict=True)]
     pairs = zip(operands, groups, strict=True)
     arguments = ", ".join(printer(operand, [ROW, *group]) for operand, group in pairs)
     sizes = list(map(len, groups))

@@ -135,7 +135,9 @@ def _operand(
 ) -> list[str]:
     """An operand of a broken chain, in brackets if its own operator binds no more tightly."""
     loose = isinstance(node, ast.Compare) or (
-        isinstance(node, ast.BinOp) and (not additive or type(node.op) in _CHAINS[0])
+        isinstance(node, ast.BinOp)
+        and (not additive or type(node.op) in _CHAINS[0])
+        and (not isinstance(node.op, ast.Pow) or prefix in ("", "** "))
     )
     if not loose:
         return _lines(prefix, node, suffix, indent, False)

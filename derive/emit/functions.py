@@ -9,9 +9,14 @@ from sympy import Expr
 
 from derive.algebra.ir import OVER_ROWS, Kind, Tensor, elements, in_order, tensors
 from derive.emit import formatting
-from derive.emit.scope import Context, Scope
+from derive.emit.context import Context
+from derive.emit.scope import Scope
+from derive.emit.words import Namer
 
-STATISTICS = "statistics"
+Roots = Sequence[Sequence[tuple[str, Expr]]]  # stage by stage, each with its role, for names
+
+# Estimators come first in a module, each kind of function before the sums that it needs.
+_ORDER = ("estimate_", "statistics", "sums_for_", "update_", "expected_", "derivatives", "row_sums")
 
 
 @dataclass
@@ -28,7 +33,10 @@ class Pass:
     """One pass over the rows: the reductions of each stage, and what they are computed from."""
 
     name: str
-    stages: list[list[Tensor]]
+    result: str  # the variable that its callers keep the sums in
+    doc: str
+    namer: Namer
+    stages: list[list[Tensor]] = field(default_factory=lambda: [[]])
     arguments: list[Tensor] = field(default_factory=list)
 
     @property
@@ -42,137 +50,125 @@ class FunctionWriter:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.functions: list[Function] = []
-        self._statistics = Pass(STATISTICS, [[]])
-        self._passes: list[Pass] = []
+        doc = "The statistics of a block of rows that no parameter enters."
+        self.statistics = Pass("statistics", "stats", doc, context.namer())
+        doc = "The statistics of a block of rows, weighted by each component's share."
+        self._expected = Pass("expected_statistics", "expected", doc, context.namer())
+        self.passes: list[Pass] = []  # those that parameters enter
         self._count = context.graph.count.tensor
 
-    def over_rows(
-        self,
-        name: str,
-        params: Sequence[Tensor],
-        stages: Sequence[Sequence[tuple[str, Expr]]],
-    ) -> Scope:
-        """The scope of a function of whole columns. Each root comes with its role, for names."""
-        reductions = self._reductions_by_stage(stages)
-        own = [[t for t in stage if not self._is_statistic(t)] for stage in reductions]
-        self._statistics.stages[0] += [
-            tensor
-            for stage in reductions
-            for tensor in stage
-            if self._is_statistic(tensor) and tensor not in self._statistics.reductions
-        ]
-        passes = [self._statistics, *self._plan_passes(name, own, params)]
-        results: dict[str, str] = {}
+    def over_rows(self, name: str, params: Sequence[Tensor], stages: Roots) -> Scope:
+        """The scope of a function of whole columns."""
+        roles: dict[Tensor, str] = {}
+        own: list[list[Tensor]] = []
+        for stage in stages:
+            own.append([])
+            for role, root in stage:
+                for tensor in in_order(tensors(root)):
+                    if tensor.kind in OVER_ROWS and tensor not in (self._count, *roles):
+                        roles[tensor] = role
+                        shared = self._shared_pass(tensor)
+                        reductions = shared.stages[0] if shared else own[-1]
+                        reductions += [tensor] * (tensor not in reductions)
+        passes = [self.statistics, self._expected, *self._plan_passes(name, own, params, roles)]
+        called: set[str] = set()
 
-        def given(tensor: Tensor) -> str | None:
+        def given(tensor: Tensor) -> str:
             if tensor is self._count:
                 return "rows.n"
-            if tensor.kind not in OVER_ROWS:
-                return None
             source = next(found for found in passes if tensor in found.reductions)
-            if source.name not in results:
-                arguments = [scope.whole(argument) for argument in source.arguments]
-                number = passes.index(source)
-                results[source.name] = ("stats", "sums", *(f"{p.name}_" for p in passes[2:]))[
-                    number
-                ]
-                call = f"rows.reduce({', '.join([source.name, *arguments])})"
-                scope.lines += formatting.statement(f"{results[source.name]} = ", call)
-            return f"{results[source.name]}.{self.context.namer(tensor)}"
+            if source.name not in called:
+                called.add(source.name)
+                call = ", ".join([source.name, *map(scope.whole, source.arguments)])
+                scope.lines += formatting.statement(f"{source.result} = ", f"rows.reduce({call})")
+            scope.namer.adopt(tensor, source.namer(tensor))
+            return f"{source.result}.{source.namer(tensor)}"
 
         passed = [t(*t.formals) for found in passes for t in found.arguments if t.body is not None]
-        roots = [root for stage in stages for _, root in stage]
-        scope = Scope(self.context, [*roots, *passed], "rows", given)
+        roots = [*(root for stage in stages for _, root in stage), *passed]
+        context = self.context
+        scope = Scope(context, context.namer(), roots, "rows", lambda t: t.kind in OVER_ROWS, given)
         return scope
 
     def rowwise(self, roots: Iterable[Expr]) -> Scope:
         """The scope of a function that gives one value for each row of a block."""
-        return Scope(self.context, roots, "block", lambda _: None)
+        return Scope(self.context, self.context.namer(), roots, "block")
 
     def add(
         self, name: str, first: str, params: Iterable[Tensor], returns: str, doc: str, scope: Scope
     ) -> str:
-        arguments = [first, *(f"{self.context.namer(param)}: Array" for param in params)]
+        arguments = [first, *(f"{scope.namer(param)}: Array" for param in params)]
         self.functions.append(Function(name, arguments, returns, doc, scope.finish()))
         return name
 
     def finish(self) -> list[Function]:
-        if self._statistics.reductions:
-            doc = "The statistics of a block of rows that no parameter enters."
-            self._write_pass(self._statistics, doc, {})
-            self.functions.insert(0, self.functions.pop())
-        return self.functions
+        for shared in (self.statistics, self._expected):
+            if shared.reductions:
+                self._write_pass(shared, {})
 
-    def _is_statistic(self, tensor: Tensor) -> bool:
-        """Whether a reduction needs only the user's data, and not an earlier pass."""
+        def place(function: Function) -> int:
+            return next((at for at, s in enumerate(_ORDER) if function.name.startswith(s)), 99)
+
+        return sorted(self.functions, key=place)
+
+    def _shared_pass(self, tensor: Tensor) -> Pass | None:
+        if any(used.kind is Kind.PARAM or used.kind in OVER_ROWS for used in tensor.uses):
+            return None
         declared = self.context.problem.data.values()
-        return not any(
-            used.kind is Kind.PARAM
-            or used.kind in OVER_ROWS
-            or (used.kind is Kind.DATA and used not in declared)
-            for used in tensor.uses
-        )
-
-    def _reductions_by_stage(
-        self, stages: Sequence[Sequence[tuple[str, Expr]]]
-    ) -> list[list[Tensor]]:
-        self._roles: dict[Tensor, str] = {}
-        found: list[list[Tensor]] = []
-        for stage in stages:
-            found.append([])
-            for role, root in stage:
-                for tensor in in_order(tensors(root)):
-                    fresh = tensor not in self._roles and tensor is not self._count
-                    if tensor.kind in OVER_ROWS and fresh:
-                        self._roles[tensor] = role
-                        found[-1].append(tensor)
-        return found
+        is_latent = any(used.kind is Kind.DATA and used not in declared for used in tensor.uses)
+        return self._expected if is_latent else self.statistics
 
     def _plan_passes(
-        self, name: str, stages: list[list[Tensor]], params: Sequence[Tensor]
+        self,
+        name: str,
+        stages: list[list[Tensor]],
+        params: Sequence[Tensor],
+        roles: dict[Tensor, str],
     ) -> list[Pass]:
         needed = {tensor for stage in stages for tensor in stage}
         if not needed:
             return []
-        for earlier in self._passes:
+        for earlier in self.passes:
             # Sharing a pass lets the runtime reuse its sums, so the rows are read once less.
             if needed <= {*earlier.stages[0]} and {*earlier.arguments} <= {*params}:
                 return [earlier]
         depths: dict[Tensor, int] = {}
         for tensor in in_order(needed):
             depths[tensor] = 1 + max((depths[t] for t in tensor.uses & needed), default=0)
-        passes = []
+        passes: list[Pass] = []
         for depth in sorted(set(depths.values())):
             own = [[tensor for tensor in stage if depths[tensor] == depth] for stage in stages]
-            title = (
-                "row_sums" if name == "derivatives" else f"{name.removeprefix('estimate_')}_sums"
-            )
-            passes.append(Pass(self.context.namer.function(title), own))
+            while not own[-1]:
+                own.pop()
+            title = "row_sums" if name == "derivatives" else f"sums_for_{name.partition('_')[2]}"
             doc = f"The sums over a block of rows that `{name}` needs"
-            self._write_pass(
-                passes[-1], doc + (", an order at a time." if len(own) > 1 else "."), self._roles
-            )
-        self._passes += passes
+            doc += ", an order at a time." if own[1:] else "."
+            title, result = self.context.names.function(title), "further_" * len(passes) + "sums"
+            passes.append(Pass(title, result, doc, self.context.namer(), own))
+            self._write_pass(passes[-1], roles)
+        self.passes += passes
         return passes
 
-    def _write_pass(self, found: Pass, doc: str, roles: dict[Tensor, str]) -> None:
-        context, namer = self.context, self.context.namer
+    def _write_pass(self, found: Pass, roles: dict[Tensor, str]) -> None:
+        context, namer = self.context, found.namer
         found.arguments = in_order(_inputs(context, found.reductions))
-
-        def given(tensor: Tensor) -> str | None:
-            return namer(tensor) if tensor in found.arguments else None
-
         roots = [tensor(*tensor.formals) for tensor in found.reductions]
-        scope = Scope(context, roots, "block", given, hoists=len(found.stages) > 1)
+        source = "statistics" if found is self.statistics else "block"
+        is_given = found.arguments.__contains__
+        scope = Scope(context, namer, roots, source, is_given, hoists=bool(found.arguments))
         for stage in found.stages:
             entries = []
             for tensor in stage:
                 namer.role = roles.get(tensor, "data")
-                code, formula = scope.definition(tensor)
-                entries += formatting.comment(formula, 2)
+                code = scope.definition(tensor)
+                entries += formatting.comment(scope.formula(tensor), 2)
                 entries += formatting.statement(f'"{namer(tensor)}": ', code, ",", 2)
-            scope.lines += ["    yield {", *entries, "    }"] if entries else ["    yield {}"]
-        self.add(found.name, "block: Block", found.arguments, "Sums", doc, scope)
+            scope.lines += yielding(entries)
+        self.add(found.name, "block: Block", found.arguments, "Sums", found.doc, scope)
+
+
+def yielding(entries: list[str]) -> list[str]:
+    return ["    yield {", *entries, "    }"] if entries else ["    yield {}"]
 
 
 def _inputs(context: Context, reductions: list[Tensor]) -> set[Tensor]:

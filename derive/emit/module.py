@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import dataclasses
 import inspect
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,19 +20,24 @@ from derive.algebra.substitute import substitute
 from derive.emit import formatting
 from derive.emit.bundle import runtime_exports, runtime_functions
 from derive.emit.calculus import write_derivatives, write_step
+from derive.emit.context import Context
+from derive.emit.distances import only_differences_matter
 from derive.emit.functions import Function, FunctionWriter
 from derive.emit.guards import fits_exactly_at_zero, support_barriers
-from derive.emit.naming import Namer, identifier
+from derive.emit.mirror import NormalLogOdds, mirrored, with_one_tail
+from derive.emit.naming import Names, identifier
 from derive.emit.printer import ROW
-from derive.emit.scope import Context
+from derive.emit.waves import find_wave
 from derive.language.domains import Domain
 from derive.language.errors import ModelError
 from derive.solve.plan import Plan, Rule, Step, evaluation_order
+from derive.solve.planner import _likelihood
 
-_OWN_NAMES = """np rows block stats sums statistics derivatives prior_derivatives log_density
-prediction responsibilities estimator fit fit_groups loglik gradient hessian load params
-weights start fixed method options by intercept missing data accumulator
-learning_rate cache annotations Any Mapping"""
+_OWN_NAMES = """np rows block stats sums further_sums expected statistics expected_statistics
+derivatives prior_derivatives log_density prediction responsibilities features estimator
+fit fit_groups accumulator loglik gradient hessian load
+params weights start fixed method options by intercept missing data learning_rate
+cache annotations Any Mapping"""
 _SHADOWABLE = {"min", "max", "sum", "range", "abs", "id", "type", "input", "pow", "bin", "dir"}
 
 
@@ -72,33 +78,38 @@ class ModuleWriter:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.problem = plan, plan.problem
         reserved = {*_OWN_NAMES.split(), *runtime_exports(), *dir(builtins)} - _SHADOWABLE
-        self.namer = Namer(reserved, runtime_functions())
+        self.names = Names(reserved, runtime_functions())
         declared = (*self.problem.domains, *self.problem.constants)
         # A name that can stand as it is must not be taken by the respelling of another.
         for name in sorted(declared, key=lambda name: identifier(name) != name or name in reserved):
-            self.namer.declared(name)
+            self.names.declared(name)
         for tensor in sorted(tensors(self.problem.logpdf), key=lambda tensor: tensor.serial):
             for axis in tensor.axes:
-                self.namer.declared(axis.name)
-        self.writer = FunctionWriter(Context(self.problem, self.namer))
+                self.names.declared(axis.name)
+        self.writer = FunctionWriter(Context(self.problem, self.names))
 
     def write(self) -> Module:
         plan, problem = self.plan, self.problem
         barriers = support_barriers(problem)
+        density, likelihood = problem.logpdf, plan.likelihood
+        if (one_call := mirrored(problem)) is not None:
+            density, total = one_call, sums.row_total(problem.graph, one_call)
+            likelihood = _likelihood(dataclasses.replace(problem, logpdf=density), total)
+        derivatives = write_derivatives(self.writer, "derivatives", "ℓ", likelihood, barriers)
+        reads_again = bool(self.writer.passes)
         fields = {
             "name": repr(problem.statement.name),
             "data": _list(map(self._column, problem.data)),
             "params": _list(map(self._parameter, problem.params)),
             "constants": problem.constants and repr(problem.constants),
             "response": problem.response and repr(list(problem.response)),
-            "derivatives": write_derivatives(
-                self.writer, "derivatives", "log-likelihood", plan.likelihood, barriers
-            ),
+            "derivatives": derivatives,
             "prior": self._prior(),
             "closed_forms": self._steps(evaluation_order(plan.steps), "estimate"),
             "is_global": plan.is_global and "True",
+            "reads_rows_once": not reads_again and "True",
             "log_density": self._rowwise(
-                "log_density", problem.logpdf, (), "The log-density of each row."
+                "log_density", density, (), "The log-density of each row."
             ),
             "requirements": _list(self._requirements()),
             "limits": _list(self._limits()),
@@ -107,7 +118,7 @@ class ModuleWriter:
         }
         arguments = ", ".join(f"{key}={value}" for key, value in fields.items() if value)
         options: dict[str, tuple[str, float]] = {
-            self.namer.declared(name): (name, default)
+            self.names.declared(name): (name, default)
             for name, default in problem.constants.items()
         }
         if any(domain.structure == "design" for domain in problem.domains.values()):
@@ -119,14 +130,14 @@ class ModuleWriter:
         formulas += [f"support: {notation.text(condition)}" for condition in problem.support]
         formulas += [f"log prior = {notation.text(problem.prior)}"] * (problem.prior != 0)
         summary = inspect.cleandoc(str(problem.statement.description)).strip()
-        variables = {n: self.namer.declared(n) for n in (*problem.data, *problem.constants)}
+        variables = {n: self.names.declared(n) for n in (*problem.data, *problem.constants)}
         return Module(
             identifier(problem.statement.name),
             summary or f"The model {problem.statement.name}.",
             formulas,
             self.writer.finish(),
             formatting.statement("return ", f"Estimator({arguments})"),
-            [self.namer.declared(name) for name in problem.data],
+            [self.names.declared(name) for name in problem.data],
             options,
             {name: variable for name, variable in variables.items() if name != variable},
         )
@@ -181,13 +192,14 @@ class ModuleWriter:
             repr(param.name),
             **_domain(self.problem.domains[param.name], param),
             pinned=param in self.plan.pinned and "True",
+            frequency=(wave := find_wave(self.problem, param)) and repr(wave),
             kinked=param in self.plan.kinked and "True",
         )
 
     def _prior(self) -> str:
         if self.plan.prior is None:
             return ""
-        function = write_derivatives(self.writer, "prior_derivatives", "log-prior", self.plan.prior)
+        function = write_derivatives(self.writer, "prior_derivatives", "log prior", self.plan.prior)
         prior = self.problem.prior
         switches = sorted(
             tensor.name
@@ -217,13 +229,13 @@ class ModuleWriter:
     def _rowwise(
         self, name: str, expr: Expr, indices: tuple[Index, ...], doc: str, params: bool = True
     ) -> str:
-        self.namer.role = name
         scope = self.writer.rowwise([expr])
         code = scope.code(expr, [ROW, *indices])
         if scope.lines and scope.lines[-1].startswith(f"    {code} = "):
             scope.lines[-1] = scope.lines[-1].replace(f"{code} = ", "return ", 1)
         else:
-            scope.lines += formatting.comment(scope.notation().text(expr))
+            if name != "log_density" and not expr.has(NormalLogOdds):  # that has its formula above
+                scope.lines += formatting.comment(scope.notation().text(expr))
             scope.lines += formatting.statement("return ", code)
         arguments = self.problem.params if params else ()
         return self.writer.add(name, "block: Block", arguments, "Array", doc, scope)
@@ -233,7 +245,7 @@ class ModuleWriter:
         for condition in self.problem.support:
             if not params_of(condition):
                 text = Notation(self.problem.graph).text(condition).replace("ᵢ", "")
-                name = self.namer.function("in_support")
+                name = self.names.function("in_support")
                 doc = "Whether each row meets a condition of the support."
                 self._rowwise(name, condition, (), doc, params=False)
                 requirements.append(_call("Requirement", repr(text), name))
@@ -243,7 +255,7 @@ class ModuleWriter:
         limits = []
         for bound in self.plan.bounds:
             side = "upper" if bound.upper else "lower"
-            name = self.namer.function(f"{side}_limit_of_{self.namer(bound.param)}")
+            name = self.names.function(f"{side}_limit_of_{self.names.stem(bound.param.name)}")
             scope = self.writer.over_rows(name, (), [[("limit", bound.value)]])
             code = scope.code(bound.value)
             scope.lines += formatting.statement("return ", code)
@@ -264,7 +276,11 @@ class ModuleWriter:
             "mean": "The expected response for each row.",
         }[found.kind]
         indices = (found.index,) if found.index else ()
-        function = self._rowwise("prediction", found.formula, indices, doc)
+        context, formula = self.writer.context, with_one_tail(found.formula)
+        if found.index:
+            context.relative = only_differences_matter(context.graph, formula, found.index)
+        function = self._rowwise("prediction", formula, indices, doc)
+        context.relative = set()
         return _call("Prediction", repr(found.kind), repr(found.target), function)
 
     def _mixture(self) -> str:

@@ -70,10 +70,12 @@ class Printer:
 
     def __call__(self, expr: Expr, target: Axes = ()) -> str:
         if isinstance(expr, Element):
-            return arranged(*self._element(expr), target)
+            code, own = self._element(expr)
+            if _is_symmetric(expr.tensor) and own[-2:] == list(expr.indices[-2:]):
+                own[-2:] = sorted(own[-2:], key=list(target).index)
+            return arranged(code, own, target)
         if expr.is_Add:
-            terms = [("-" if minus else "+") + self(t, target) for minus, t in signed_terms(expr)]
-            return f"({''.join(terms).lstrip('+')})"
+            return self._terms(expr, target)
         if expr.is_Float or (expr.is_Integer and abs(expr) > 2**53):
             return f"({float(expr)!r})"
         if expr.is_Integer:
@@ -84,15 +86,31 @@ class Printer:
             return _CONSTANTS.get(expr) or f"({float(expr)!r})"
         return self._call(expr, target)
 
-    def _product(self, expr: Expr, target: Axes) -> str:
+    def _terms(self, expr: Expr, target: Axes) -> str:
+        divisor, whole = _over_one_number(expr)
+        if divisor != 1:
+            return f"({self(whole, target)}/{divisor})"
+        (minus, first), *others = signed_terms(expr)
+        rest = ("-+"[not subtracted] + self(term, target) for subtracted, term in others)
+        if minus and first.is_Mul:
+            return f"({self._product(first, target, True)}{''.join(rest)})"
+        return f"({'-' * minus}{self(first, target)}{''.join(rest)})"
+
+    def _product(self, expr: Expr, target: Axes, negated: bool = False) -> str:
         rest, masks = sums.partition(expr, lambda factor: is_kind(factor, Kind.INDICATOR))
         if masks != 1 and not all(
             f.is_number or is_kind(f, Kind.DATA) for f in sp.Mul.make_args(rest)
         ):
             taken = "*".join(self(mask, target) for mask in sp.Mul.make_args(masks))
-            return f"np.where({taken}, {self(rest, target)}, 0.0)"
+            return "-" * negated + f"np.where({taken}, {self(rest, target)}, 0.0)"
+        factors = [_over_one_number(factor) for factor in sp.Mul.make_args(expr)]
+        divisor = sp.Mul(*(divisor for divisor, _ in factors))
+        if divisor != 1 and sum(not whole.is_Number for _, whole in factors) > 1:
+            expr = sp.Mul(*(whole for _, whole in factors), 1 / divisor)
         negative, above, below = fraction(expr)
-        code = "-" * negative + ("*".join(self(factor, target) for factor in above) or "1")
+        code = "-" * (negative != negated) + (
+            "*".join(self(factor, target) for factor in above) or "1"
+        )
         if below:
             code += f"/({'*'.join(self(factor, target) for factor in below)})"
         return f"({code})"
@@ -103,6 +121,8 @@ class Printer:
             arguments = ", ".join(self(argument, target) for argument in rest)
             return f"partial_derivative({snake_case(name.name)}, {tuple(orders)}, {arguments})"
         parts = [self(argument, target) for argument in expr.args]
+        if expr.is_Pow and expr.exp.is_Integer and expr.exp > 2 and per_row(expr):
+            return f"integer_power({parts[0]}, {expr.exp})"
         if expr.is_Pow:
             return f"np.sqrt({parts[0]})" if expr.exp == sp.S.Half else "({}**{})".format(*parts)
         if expr.is_Relational:
@@ -150,6 +170,31 @@ class Printer:
         if first.position:
             return f"{identity}[{first.number}]", [second]
         return identity, [first, second]
+
+
+def _is_symmetric(tensor: Tensor) -> bool:
+    """In its last two axes: as defined, or as A S A is for symmetric A and S."""
+    if tensor.symmetric or tensor.kind is not Kind.SUM or len(tensor.formals) < 2:
+        return tensor.symmetric
+    factors = sp.Mul.make_args(tensor.body)
+    inner = [f.tensor for f in factors if is_kind(f, Kind.SUM) and f.indices[-1:] == tensor.bound]
+    if len(factors) != 2 or len(inner) != 1 or len(inner[0].formals) != len(tensor.formals):
+        return False
+    bread = next(f for f in factors if not is_kind(f, Kind.SUM))
+    filling = sp.Mul.make_args(inner[0].body)
+    if not all(isinstance(f, Element) and f.tensor.symmetric for f in (bread, *filling)):
+        return False
+    row = inner[0].formals[-2]
+    return len(filling) == 2 and any(f.tensor is bread.tensor and row in f.indices for f in filling)
+
+
+def _over_one_number(expr: Expr) -> tuple[int, Expr]:
+    """1/2 + a/2 as 2 and 1 + a; anything whose terms have no one divisor as 1 and itself."""
+    numbers = [term.as_coeff_Mul()[0] for term in sp.Add.make_args(expr)]
+    divisors = {number.q if number.is_Rational else 1 for number in numbers}
+    if not expr.is_Add or len(divisors) > 1 or max(divisors) > 100:
+        return 1, expr
+    return max(divisors), sp.Add(*(term * max(divisors) for term in expr.args))
 
 
 def _vanishes_at_an_edge(expr: Expr) -> bool:

@@ -5,11 +5,18 @@ across these modules, and they import one another only by `from derive.runtime.x
 """
 
 from derive.runtime.block import Block
+from derive.runtime.distances import (
+    mahalanobis_distances,
+    relative_distances,
+    remembered,
+    squared_distances,
+)
 from derive.runtime.elementary import (
     barrier,
     expit,
     floored_log,
     floored_log1p,
+    integer_power,
     largest,
     log1mexp,
     log_add_exp,
@@ -69,6 +76,7 @@ from derive.runtime.special import (
     polygamma,
     trigamma,
 )
+from derive.runtime.tails import normal_log_odds
 
 __all__ = [
     "Array",
@@ -105,6 +113,7 @@ __all__ = [
     "floored_log",
     "floored_log1p",
     "gamma_function",
+    "integer_power",
     "inverse_mills",
     "lambertw",
     "largest",
@@ -122,13 +131,18 @@ __all__ = [
     "log_zeta",
     "loggamma",
     "logsumexp",
+    "mahalanobis_distances",
     "matrix_inverse",
     "ndtr",
+    "normal_log_odds",
     "one_hot",
     "partial_derivative",
     "polygamma",
+    "relative_distances",
+    "remembered",
     "smallest",
     "softplus",
+    "squared_distances",
     "trigamma",
     "with_declared_names",
 ]

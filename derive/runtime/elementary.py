@@ -9,8 +9,8 @@ import numpy as np
 from derive.runtime.extended import rounded
 from derive.runtime.spec import EPSILON, Array
 
-# Stands for log 0 where a count of 0 may multiply it. Its square and cube are still finite.
-LOG_OF_ZERO = -1e100
+# Stands for log 0 where a count of 0 may multiply it. Its fourth power is still finite.
+LOG_OF_ZERO = -1e60
 
 
 def floored_log(value: Array) -> Array:
@@ -23,6 +23,8 @@ def floored_log1p(value: Array) -> Array:
 
 def softplus(z: Array) -> Array:
     """log(1 + exp(z))."""
+    if np.max(rounded(z), initial=0.0) < 700:  # nothing overflows, and this is half the work
+        return np.log1p(np.exp(z))
     return np.maximum(z, 0.0) + np.log1p(np.exp(-np.abs(z)))
 
 
@@ -35,6 +37,14 @@ def log1mexp(z: Array) -> Array:
     return np.where(z > -0.7, np.log(-np.expm1(z)), np.log1p(-np.exp(z)))
 
 
+def integer_power(base: Array, exponent: int) -> Array:
+    """By repeated squaring. NumPy's own power is many times slower for a negative base."""
+    if exponent == 1:
+        return base
+    square = integer_power(base * base, exponent // 2)
+    return square * base if exponent % 2 else square
+
+
 def largest(*values: Array) -> Array:
     return reduce(np.maximum, values)
 
@@ -44,7 +54,8 @@ def smallest(*values: Array) -> Array:
 
 
 def _finite_or_zero(values: Array) -> Array:
-    return np.where(np.isfinite(values), values, 0.0)
+    finite = np.isfinite(values)
+    return values if finite.all() else np.where(finite, values, 0.0)
 
 
 def log_add_exp(*terms: Array) -> Array:

@@ -1,0 +1,154 @@
+"""Rewrites that leave a formula's value alone, and make its code shorter and quicker."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from functools import cache
+
+import sympy as sp
+from sympy import Add, Expr, Mul
+
+from derive.algebra import sums
+from derive.algebra.ir import (
+    OVER_ROWS,
+    Element,
+    Graph,
+    Kind,
+    free_indices,
+    has_data,
+    is_kind,
+    tensors,
+    varies,
+)
+from derive.algebra.rational import tidy
+from derive.algebra.substitute import map_elements, redefine
+from derive.emit.mirror import is_sign
+
+_MOST_OPERATIONS_TO_FACTOR = 40
+_MOST_AXES_TO_STORE = 2  # for each row; a value with more is summed term by term
+
+
+def base_and_power(factor: Expr) -> tuple[Expr, Expr]:
+    return factor.args if factor.is_Pow and factor.exp.is_Number else (factor, sp.S.One)
+
+
+class SumNormaliser:
+    """Opens the products inside sums over rows.
+
+    Equal sums then become one, and no outer product is stored for each row before it is summed.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._element = cache(self._normalised)
+
+    def __call__(self, expr: Expr) -> Expr:
+        return map_elements(expr, self._element)
+
+    def _normalised(self, element: Element) -> Expr:
+        tensor = element.tensor
+        if tensor.kind is Kind.SUM and not tensor.per_row and _reads_rows(element):
+            body = self.graph.opened(element)[0]
+            return element if self(body) == body else redefine(self.graph, element, self)
+        if tensor.kind is not Kind.ROW_SUM or not tensor.uses:
+            return element
+        body = self.graph.opened(element)[0]
+        opened = self._opened(body)
+        if opened == body:
+            return element
+        terms = sums.distribute(
+            opened, lambda factor: bool(free_indices(factor)) and varies(factor)
+        )
+        return Add(*(sums.row_total(self.graph, term) for term in terms))
+
+    def _opened(self, product: Expr) -> Expr:
+        factors = []
+        for base, power in map(base_and_power, Mul.make_args(product)):
+            if is_sign(base) and power.is_Integer:
+                power %= 2
+            elif is_kind(base, Kind.LET) and power.is_Integer:
+                body = self.graph.opened(base)[0]
+                if self._opens(base, body, power):
+                    base = Add(*map(self._opened, Add.make_args(body)))
+            factors.append(base**power)
+        return Mul(*factors)
+
+    def _opens(self, value: Element, body: Expr, power: Expr) -> bool:
+        if body.is_Add:
+            return power == 1 and len(free_indices(body)) > _MOST_AXES_TO_STORE
+        factors = Mul.make_args(body)
+        if not (body.is_Mul or body.is_Pow or body.is_Atom) or any(map(is_sign, factors)):
+            return False
+        if power < 0 and any(is_kind(factor, Kind.INDICATOR) for factor in factors):
+            return False
+        return bool(value.indices) or (not value.tensor.origin and all(map(has_data, factors)))
+
+
+def _reads_rows(expr: Expr) -> bool:
+    return any(tensor.kind in OVER_ROWS for tensor in tensors(expr))
+
+
+def collected(expr: Expr) -> Expr:
+    """A derivative with one term for each sum over rows, and their common factors outside."""
+    groups: dict[Expr, list[Expr]] = defaultdict(list)
+    for term in sums.distribute(expr, _reads_rows):
+        coefficient, statistic = sums.partition(term, _reads_rows)
+        groups[statistic].append(coefficient)
+    gathered = Add(*(statistic * _shortest(Add(*parts)) for statistic, parts in groups.items()))
+    return min(map(_with_common_factors_out, (gathered, expr)), key=sp.count_ops)
+
+
+def _shortest(coefficient: Expr) -> Expr:
+    is_plain = not coefficient.has(Add) or coefficient.has(sp.Function, sp.Float)
+    if is_plain or sp.count_ops(coefficient) > _MOST_OPERATIONS_TO_FACTOR:
+        return coefficient
+    return tidy(coefficient)
+
+
+def _powers(term: Expr) -> dict[tuple[Expr, bool], Expr]:
+    """The factors that could be taken out. A mask hides NaN in the others, so it goes first."""
+    factors = [factor for factor in Mul.make_args(term) if not factor.is_number]
+    masks = [factor for factor in factors if is_kind(factor, Kind.INDICATOR)]
+    pairs = map(base_and_power, masks or factors)
+    return {(base, bool(power > 0)): power for base, power in pairs if power.is_Integer}
+
+
+def _pulled_out(key: tuple[Expr, bool], terms: list[Expr]) -> tuple[Expr, Expr]:
+    factor = key[0] ** min((_powers(term)[key] for term in terms), key=abs)
+    return factor, Add(*(term / factor for term in terms))
+
+
+def _with_common_factors_out(expr: Expr) -> Expr:
+    terms = list(Add.make_args(expr))
+    for key in _powers(terms[0]) if terms[1:] else ():
+        if all(key in _powers(term) for term in terms):
+            factor, rest = _pulled_out(key, terms)
+            number, rest = rest.primitive()
+            return Mul(number, factor, _with_common_factors_out(rest))
+    return expr
+
+
+def nested(expr: Expr) -> Expr:
+    """A value for each row, with the factor that most terms share taken out, and so on inward."""
+    if expr.is_Mul:
+        return Mul(*map(nested, expr.args))
+    if not expr.is_Add:
+        return expr
+    counts = Counter(key for term in expr.args for key in _powers(term) if has_data(key[0]))
+    best = max(counts, key=lambda key: (counts[key], varies(key[0])), default=None)
+    if best is None or counts[best] < 2:
+        return Add(*map(nested, expr.args))
+    factor, rest = _pulled_out(best, [term for term in expr.args if best in _powers(term)])
+    return factor * nested(rest) + nested(Add(*(t for t in expr.args if best not in _powers(t))))
+
+
+def rebuilt(expr: Expr, values: dict[Expr, Expr]) -> Expr:
+    """`expr` with parts replaced, and no function or condition evaluated again."""
+    if expr.is_Atom or expr in values:
+        return values.get(expr, expr)
+    arguments = [rebuilt(argument, values) for argument in expr.args]
+    if all(new is old for new, old in zip(arguments, expr.args, strict=True)):
+        return expr
+    if expr.is_Add or expr.is_Mul or expr.is_Pow or expr.is_Boolean or isinstance(expr, sp.Tuple):
+        return expr.func(*arguments)
+    return expr.func(*arguments, evaluate=False)
