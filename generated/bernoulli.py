@@ -50,6 +50,13 @@ __all__ = [
 ]
 
 
+def estimate_p(rows: Rows) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    stats = rows.reduce(statistics)
+    # p = (1/n) ∑ᵢ xᵢ
+    return stats.sum_x / rows.n
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
@@ -71,22 +78,14 @@ def derivatives(rows: Rows, p: Array) -> Stages:
         "p": stats.sum_x / p - stats.sum_one_minus_x / (1 - p),
     }
     yield {
-        # ∂²ℓ/∂p ∂p = −(1/p²) ∑ᵢ xᵢ − (1 / (1 − p)²) ∑ᵢ (1 − xᵢ)
-        ("p", "p"): -(stats.sum_x / p**2) - stats.sum_one_minus_x / (1 - p) ** 2,
+        # ∂²ℓ/∂p² = −(1/p²) ∑ᵢ xᵢ − (1 / (p − 1)²) ∑ᵢ (1 − xᵢ)
+        ("p", "p"): -stats.sum_x / p**2 - stats.sum_one_minus_x / (p - 1) ** 2,
     }
-
-
-def estimate_p(rows: Rows) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    stats = rows.reduce(statistics)
-    # p = (1/n) ∑ᵢ xᵢ
-    return stats.sum_x / rows.n
 
 
 def log_density(block: Block, p: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # xᵢ log p + (1 − xᵢ) log(1 − p)
     return x * floored_log(p) + (1 - x) * floored_log1p(-p)
 
 
@@ -101,6 +100,7 @@ def estimator() -> Estimator:
         derivatives=derivatives,
         closed_forms=[ClosedForm(["p"], estimate_p)],
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
     )
 

@@ -54,78 +54,6 @@ __all__ = [
 ]
 
 
-def statistics(block: Block) -> Sums:
-    """The statistics of a block of rows that no parameter enters."""
-    y = block.data["y"]
-    K = block.sizes["K"]
-    X = block.data["X"]
-    yield {
-        # ∑[i: yᵢ = k] (1 − xᵢⱼ)
-        "class_sum_one_minus_X": block.by_class(y, K).sum(1 - X),
-        # ∑[i: yᵢ = k] xᵢ
-        "class_sum_X": block.by_class(y, K).sum(X),
-        # nₖ
-        "class_counts": block.by_class(y, K).count(),
-    }
-
-
-def derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    stats = rows.reduce(statistics)
-    # ∑ₖ log(1 − pₖⱼ) ∑[i: yᵢ = k] (1 − xᵢⱼ)
-    product = contract("jk,jk->j", stats.class_sum_one_minus_X.T, floored_log1p(-p.T))
-    # ∑ⱼ ∑ₖ log(1 − pₖⱼ) ∑[i: yᵢ = k] (1 − xᵢⱼ)
-    total_product = product.sum()
-    # ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ
-    class_sum_X_log_p = contract("jk,jk->j", stats.class_sum_X.T, floored_log(p.T))
-    # ∑ⱼ ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ
-    total_class_sum_X_log_p = class_sum_X_log_p.sum()
-    # ∑ₖ nₖ log priorₖ
-    total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
-    # ℓ = ∑ⱼ ∑ₖ log(1 − pₖⱼ) ∑[i: yᵢ = k] (1 − xᵢⱼ) + ∑ⱼ ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ + ∑ₖ nₖ log
-    #   priorₖ
-    yield [total_product, total_class_sum_X_log_p, total_class_counts_log_prior]
-    yield {
-        # ∂ℓ/∂priorₖ = nₖ/priorₖ
-        "prior": stats.class_counts / prior,
-        # ∂ℓ/∂pₖⱼ = (1/pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ − (1 / (1 − pₖⱼ)) ∑[i: yᵢ = k] (1 − xᵢⱼ)
-        "p": stats.class_sum_X / p - stats.class_sum_one_minus_X / (1 - p),
-    }
-    yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
-        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂pₖⱼ ∂pₖⱼ = −(1/pₖⱼ²) ∑[i: yᵢ = k] xᵢⱼ − (1 / (1 − pₖⱼ)²) ∑[i: yᵢ = k] (1 − xᵢⱼ)
-        ("p", "p", "jk,jk"): (
-            -(stats.class_sum_X / p**2) - stats.class_sum_one_minus_X / (1 - p) ** 2
-        ),
-    }
-
-
-def prior_derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
-    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
-    smoothing = rows.constants["smoothing"]
-    # ∑ⱼ log(1 − pₖⱼ)
-    log1p_minus_p = floored_log1p(-p).sum(axis=-1)
-    # ∑ₖ ∑ⱼ log(1 − pₖⱼ)
-    total_log1p_minus_p = log1p_minus_p.sum()
-    # ∑ⱼ log pₖⱼ
-    log_p = floored_log(p).sum(axis=-1)
-    # ∑ₖ ∑ⱼ log pₖⱼ
-    total_log_p = log_p.sum()
-    # ℓ = smoothing (∑ₖ ∑ⱼ log(1 − pₖⱼ) + ∑ₖ ∑ⱼ log pₖⱼ)
-    yield [smoothing * (total_log1p_minus_p + total_log_p)]
-    yield {
-        # ∂ℓ/∂priorₖ = 0
-        "prior": 0,
-        # ∂ℓ/∂pₖⱼ = smoothing (1/pₖⱼ − 1 / (1 − pₖⱼ))
-        "p": smoothing * (1 / p - 1 / (1 - p)),
-    }
-    yield {
-        # ∂²ℓ/∂pₖⱼ ∂pₖⱼ = −smoothing/pₖⱼ² − smoothing / (1 − pₖⱼ)²
-        ("p", "p", "jk,jk"): -(smoothing / p**2) - smoothing / (1 - p) ** 2,
-    }
-
-
 def estimate_prior(rows: Rows) -> Array:
     """The entries must total one.
 
@@ -145,16 +73,72 @@ def estimate_p(rows: Rows) -> Array:
     return (smoothing + stats.class_sum_X) / (2 * smoothing + stats.class_counts[:, None])
 
 
+def statistics(block: Block) -> Sums:
+    """The statistics of a block of rows that no parameter enters."""
+    X = block.data["X"]
+    y = block.data["y"]
+    K = block.sizes["K"]
+    yield {
+        # ∑[i: yᵢ = k] (1 − xᵢⱼ)
+        "class_sum_one_minus_X": block.by_class(y, K).sum(1 - X),
+        # ∑[i: yᵢ = k] xᵢ
+        "class_sum_X": block.by_class(y, K).sum(X),
+        # nₖ
+        "class_counts": block.by_class(y, K).count(),
+    }
+
+
+def derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    stats = rows.reduce(statistics)
+    # ℓ = ∑ⱼ ∑ₖ log(1 − pₖⱼ) ∑[i: yᵢ = k] (1 − xᵢⱼ) + ∑ⱼ ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ + ∑ₖ nₖ log
+    #   priorₖ
+    yield [
+        (stats.class_sum_one_minus_X * floored_log1p(-p)).sum(),
+        (stats.class_sum_X * floored_log(p)).sum(),
+        stats.class_counts @ floored_log(prior),
+    ]
+    yield {
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
+        "prior": stats.class_counts / prior,
+        # ∂ℓ/∂pₖⱼ = (1/pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ − (1 / (1 − pₖⱼ)) ∑[i: yᵢ = k] (1 − xᵢⱼ)
+        "p": stats.class_sum_X / p - stats.class_sum_one_minus_X / (1 - p),
+    }
+    yield {
+        # ∂²ℓ/∂priorₖ² = −nₖ/priorₖ²
+        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
+        # ∂²ℓ/∂pₖⱼ² = −(1/pₖⱼ²) ∑[i: yᵢ = k] xᵢⱼ − (1 / (pₖⱼ − 1)²) ∑[i: yᵢ = k] (1 − xᵢⱼ)
+        ("p", "p", "jk,jk"): -stats.class_sum_X / p**2 - stats.class_sum_one_minus_X / (p - 1) ** 2,
+    }
+
+
+def prior_derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
+    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
+    smoothing = rows.constants["smoothing"]
+    # log prior = smoothing (∑ₖ ∑ⱼ log(1 − pₖⱼ) + ∑ₖ ∑ⱼ log pₖⱼ)
+    yield [smoothing * (floored_log1p(-p).sum() + floored_log(p).sum())]
+    yield {
+        # ∂log prior/∂pₖⱼ = smoothing (1/pₖⱼ − 1 / (1 − pₖⱼ))
+        "p": smoothing * (1 / p - 1 / (1 - p)),
+    }
+    yield {
+        # ∂²log prior/∂pₖⱼ² = −smoothing (1/pₖⱼ² + 1 / (1 − pₖⱼ)²)
+        ("p", "p", "jk,jk"): -smoothing * (1 / p**2 + 1 / (1 - p) ** 2),
+    }
+
+
 def log_density(block: Block, prior: Array, p: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
+    log1p_minus_p = floored_log1p(-p)
     # ∑ⱼ (1 − xᵢⱼ) log(1 − p[yᵢ, j])
-    product_2 = contract("ij,ij->i", 1 - X, floored_log1p(-p.take(y, axis=0)))
+    total_one_minus_X_log1p_minus_p = contract("ij,ij->i", 1 - X, log1p_minus_p.take(y, axis=0))
+    log_p = floored_log(p)
     # ∑ⱼ xᵢⱼ log p[yᵢ, j]
-    total_X_log_p = contract("ij,ij->i", X, floored_log(p.take(y, axis=0)))
-    # log prior[yᵢ] + ∑ⱼ (1 − xᵢⱼ) log(1 − p[yᵢ, j]) + ∑ⱼ xᵢⱼ log p[yᵢ, j]
-    return product_2 + total_X_log_p + floored_log(prior[y])
+    total_X_log_p = contract("ij,ij->i", X, log_p.take(y, axis=0))
+    log_prior = floored_log(prior)
+    return log_prior[y] + total_one_minus_X_log1p_minus_p + total_X_log_p
 
 
 def prediction(block: Block, prior: Array, p: Array) -> Array:
@@ -187,6 +171,7 @@ def estimator() -> Estimator:
         prior=Prior(prior_derivatives, strength="smoothing"),
         closed_forms=[ClosedForm(["prior"], estimate_prior), ClosedForm(["p"], estimate_p)],
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
         prediction=Prediction("classes", "y", prediction),
     )

@@ -76,26 +76,25 @@ def derivatives(rows: Rows, a: Array, b: Array) -> Stages:
     ]
     digamma_a_plus_b = digamma(a + b)
     yield {
-        # ∂ℓ/∂a = n ψ(a + b) + ∑ᵢ log xᵢ − n ψ(a)
-        "a": stats.sum_log_x + rows.n * digamma_a_plus_b - rows.n * digamma(a),
-        # ∂ℓ/∂b = n ψ(a + b) + ∑ᵢ log(1 − xᵢ) − n ψ(b)
-        "b": stats.sum_log1p_minus_x + rows.n * digamma_a_plus_b - rows.n * digamma(b),
+        # ∂ℓ/∂a = n (ψ(a + b) − ψ(a)) + ∑ᵢ log xᵢ
+        "a": stats.sum_log_x + rows.n * (digamma_a_plus_b - digamma(a)),
+        # ∂ℓ/∂b = n (ψ(a + b) − ψ(b)) + ∑ᵢ log(1 − xᵢ)
+        "b": stats.sum_log1p_minus_x + rows.n * (digamma_a_plus_b - digamma(b)),
     }
     trigamma_a_plus_b = trigamma(a + b)
     yield {
-        # ∂²ℓ/∂a ∂a = n ψ′(a + b) − n ψ′(a)
-        ("a", "a"): rows.n * trigamma_a_plus_b - rows.n * trigamma(a),
+        # ∂²ℓ/∂a² = n (ψ′(a + b) − ψ′(a))
+        ("a", "a"): rows.n * (trigamma_a_plus_b - trigamma(a)),
         # ∂²ℓ/∂a ∂b = n ψ′(a + b)
         ("a", "b"): rows.n * trigamma_a_plus_b,
-        # ∂²ℓ/∂b ∂b = n ψ′(a + b) − n ψ′(b)
-        ("b", "b"): rows.n * trigamma_a_plus_b - rows.n * trigamma(b),
+        # ∂²ℓ/∂b² = n (ψ′(a + b) − ψ′(b))
+        ("b", "b"): rows.n * (trigamma_a_plus_b - trigamma(b)),
     }
 
 
 def log_density(block: Block, a: Array, b: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # log Γ(a + b) + (a − 1) log xᵢ + (b − 1) log(1 − xᵢ) − log Γ(a) − log Γ(b)
     return (
         loggamma(a + b) + (a - 1) * np.log(x) + (b - 1) * np.log1p(-x) - loggamma(a) - loggamma(b)
     )
@@ -114,6 +113,7 @@ def estimator() -> Estimator:
         response=["x"],
         derivatives=derivatives,
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
     )
 

@@ -57,10 +57,17 @@ __all__ = [
 ]
 
 
+def estimate_p(rows: Rows) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    stats = rows.reduce(statistics)
+    # p = (∑ᵢ xᵢ) / (∑ᵢ trialsᵢ)
+    return stats.sum_x / stats.sum_trials
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
-    trials = block.data["trials"]
     x = block.data["x"]
+    trials = block.data["trials"]
     yield {
         # ∑ᵢ log Γ(trialsᵢ + 1)
         "sum_loggamma_one_plus_trials": block.sum(loggamma(1 + trials)),
@@ -71,7 +78,7 @@ def statistics(block: Block) -> Sums:
         # ∑ᵢ log Γ(xᵢ + 1)
         "sum_loggamma_one_plus_x": block.sum(loggamma(1 + x)),
         # ∑ᵢ log Γ(trialsᵢ + 1 − xᵢ)
-        "loglik_sum": block.sum(loggamma(1 + trials - x)),
+        "sum_loggamma_term": block.sum(loggamma(1 + trials - x)),
         # ∑ᵢ trialsᵢ
         "sum_trials": block.sum(trials),
     }
@@ -87,31 +94,22 @@ def derivatives(rows: Rows, p: Array) -> Stages:
         stats.sum_trials_minus_x * floored_log1p(-p),
         stats.sum_x * floored_log(p),
         -stats.sum_loggamma_one_plus_x,
-        -stats.loglik_sum,
+        -stats.sum_loggamma_term,
     ]
     yield {
         # ∂ℓ/∂p = (1/p) ∑ᵢ xᵢ − (1 / (1 − p)) ∑ᵢ (trialsᵢ − xᵢ)
         "p": stats.sum_x / p - stats.sum_trials_minus_x / (1 - p),
     }
     yield {
-        # ∂²ℓ/∂p ∂p = −(1/p²) ∑ᵢ xᵢ − (1 / (1 − p)²) ∑ᵢ (trialsᵢ − xᵢ)
-        ("p", "p"): -(stats.sum_x / p**2) - stats.sum_trials_minus_x / (1 - p) ** 2,
+        # ∂²ℓ/∂p² = −(1/p²) ∑ᵢ xᵢ − (1 / (p − 1)²) ∑ᵢ (trialsᵢ − xᵢ)
+        ("p", "p"): -stats.sum_x / p**2 - stats.sum_trials_minus_x / (p - 1) ** 2,
     }
-
-
-def estimate_p(rows: Rows) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    stats = rows.reduce(statistics)
-    # p = (∑ᵢ xᵢ) / (∑ᵢ trialsᵢ)
-    return stats.sum_x / stats.sum_trials
 
 
 def log_density(block: Block, p: Array) -> Array:
     """The log-density of each row."""
-    trials = block.data["trials"]
     x = block.data["x"]
-    # xᵢ log p + log Γ(trialsᵢ + 1) + (trialsᵢ − xᵢ) log(1 − p) − log Γ(xᵢ + 1) − log Γ(trialsᵢ + 1
-    #   − xᵢ)
+    trials = block.data["trials"]
     return (
         loggamma(1 + trials)
         + x * floored_log(p)
@@ -150,6 +148,7 @@ def estimator() -> Estimator:
         derivatives=derivatives,
         closed_forms=[ClosedForm(["p"], estimate_p)],
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
         requirements=[Requirement("x ≤ trials", in_support)],
         prediction=Prediction("mean", "x", prediction),

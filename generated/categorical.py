@@ -49,6 +49,17 @@ __all__ = [
 ]
 
 
+def estimate_p(rows: Rows) -> Array:
+    """The entries must total one.
+
+    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
+    logarithm.
+    """
+    stats = rows.reduce(statistics)
+    # pₖ = nₖ/n
+    return stats.class_counts / rows.n
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     y = block.data["y"]
@@ -62,36 +73,23 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, p: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
-    # ∑ₖ nₖ log pₖ
-    total_class_counts_log_p = stats.class_counts @ floored_log(p)
     # ℓ = ∑ₖ nₖ log pₖ
-    yield [total_class_counts_log_p]
+    yield [stats.class_counts @ floored_log(p)]
     yield {
         # ∂ℓ/∂pₖ = nₖ/pₖ
         "p": stats.class_counts / p,
     }
     yield {
-        # ∂²ℓ/∂pₖ ∂pₖ = −nₖ/pₖ²
+        # ∂²ℓ/∂pₖ² = −nₖ/pₖ²
         ("p", "p", "j,j"): -stats.class_counts / p**2,
     }
-
-
-def estimate_p(rows: Rows) -> Array:
-    """The entries must total one.
-
-    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
-    logarithm.
-    """
-    stats = rows.reduce(statistics)
-    # pₖ = nₖ/n
-    return stats.class_counts / rows.n
 
 
 def log_density(block: Block, p: Array) -> Array:
     """The log-density of each row."""
     y = block.data["y"]
-    # log p[yᵢ]
-    return floored_log(p[y])
+    log_p = floored_log(p)
+    return log_p[y]
 
 
 @cache
@@ -105,6 +103,7 @@ def estimator() -> Estimator:
         derivatives=derivatives,
         closed_forms=[ClosedForm(["p"], estimate_p)],
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
     )
 

@@ -49,63 +49,80 @@ __all__ = [
 ]
 
 
-def row_sums(block: Block, loc: Array, scale: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    x = block.data["x"]
-    # xᵢ − loc
-    residual = x - loc
-    argument = residual**2 / scale**2
-    yield {
-        # ∑ᵢ log((xᵢ − loc)² / scale² + 1)
-        "sum_log1p_argument": block.sum(np.log1p(argument)),
-    }
-    one_plus_argument = 1 + argument
-    yield {
-        # ∑ᵢ (xᵢ − loc) / ((xᵢ − loc)² / scale² + 1)
-        "score_loc_sum": block.sum(residual / one_plus_argument),
-        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / scale² + 1)
-        "score_scale_sum": block.sum(residual**2 / one_plus_argument),
-    }
-    yield {
-        # ∑ᵢ 1 / ((xᵢ − loc)² / scale² + 1)
-        "sum_inverse_one_plus_argument": block.sum(1 / one_plus_argument),
-        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / scale² + 1)²
-        "hessian_loc_sum": block.sum(residual**2 / one_plus_argument**2),
-        # ∑ᵢ (xᵢ − loc)³ / ((xᵢ − loc)² / scale² + 1)²
-        "hessian_loc_scale_sum": block.sum(residual**3 / one_plus_argument**2),
-        # ∑ᵢ (xᵢ − loc)⁴ / ((xᵢ − loc)² / scale² + 1)²
-        "hessian_scale_sum": block.sum(residual**4 / one_plus_argument**2),
-    }
-
-
 def derivatives(rows: Rows, loc: Array, scale: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, loc, scale)
     # ℓ = −n log π − n log scale − ∑ᵢ log((xᵢ − loc)² / scale² + 1)
-    yield [-sums.sum_log1p_argument, -rows.n * np.log(np.pi), -rows.n * np.log(scale)]
+    yield [-sums.sum_log1p_scaled_square, -rows.n * np.log(np.pi), -rows.n * np.log(scale)]
     yield {
-        # ∂ℓ/∂loc = 2 score_loc_sum / scale²
-        "loc": 2 * sums.score_loc_sum / scale**2,
-        # ∂ℓ/∂scale = 2 score_scale_sum / scale³ − n/scale
-        "scale": 2 * sums.score_scale_sum / scale**3 - rows.n / scale,
+        # ∂ℓ/∂loc = (2/scale²) ∑ᵢ (xᵢ − loc) / ((xᵢ − loc)² / scale² + 1)
+        "loc": 2 * sums.sum_residual_over_denominator / scale**2,
+        # ∂ℓ/∂scale = ((2/scale²) ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / scale² + 1) − n) / scale
+        "scale": (2 * sums.sum_residual_sq_over_denominator / scale**2 - rows.n) / scale,
     }
     yield {
-        # ∂²ℓ/∂loc ∂loc = 2 (2 hessian_loc_sum / scale² − ∑ᵢ 1 / ((xᵢ − loc)² / scale² + 1)) /
-        #   scale²
         ("loc", "loc"): (
             2
-            * (2 * sums.hessian_loc_sum / scale**2 - sums.sum_inverse_one_plus_argument)
-            / (scale**2)
+            * (
+                2 * sums.sum_residual_sq_over_denominator_sq / scale**2
+                - sums.sum_inverse_denominator
+            )
+            / scale**2
         ),
-        # ∂²ℓ/∂loc ∂scale = 4 hessian_loc_scale_sum / scale⁵ − 4 score_loc_sum / scale³
         ("loc", "scale"): (
-            4 * sums.hessian_loc_scale_sum / scale**5 - 4 * sums.score_loc_sum / scale**3
+            4
+            * (
+                sums.sum_residual_pow3_over_denominator_sq / scale**2
+                - sums.sum_residual_over_denominator
+            )
+            / scale**3
         ),
-        # ∂²ℓ/∂scale ∂scale = n/scale² + 4 hessian_scale_sum / scale⁶ − 6 score_scale_sum / scale⁴
         ("scale", "scale"): (
-            rows.n / scale**2
-            + 4 * sums.hessian_scale_sum / scale**6
-            - 6 * sums.score_scale_sum / scale**4
+            (
+                rows.n
+                + 4 * sums.sum_residual_pow4_over_denominator_sq / scale**4
+                - 6 * sums.sum_residual_sq_over_denominator / scale**2
+            )
+            / scale**2
+        ),
+    }
+
+
+def row_sums(block: Block, loc: Array, scale: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    x = block.data["x"]
+    residual = x - loc
+    residual_squared = residual**2
+    scaled_square = residual_squared / scale**2
+    yield {
+        # ∑ᵢ log((xᵢ − loc)² / scale² + 1)
+        "sum_log1p_scaled_square": block.sum(np.log1p(scaled_square)),
+    }
+    inverse_denominator = 1 / (1 + scaled_square)
+    yield {
+        # ∑ᵢ (xᵢ − loc) / ((xᵢ − loc)² / scale² + 1)
+        "sum_residual_over_denominator": block.dot(residual, inverse_denominator),
+        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / scale² + 1)
+        "sum_residual_sq_over_denominator": block.dot(residual_squared, inverse_denominator),
+    }
+    inverse_denominator_squared = inverse_denominator**2
+    yield {
+        # ∑ᵢ 1 / ((xᵢ − loc)² / scale² + 1)
+        "sum_inverse_denominator": block.sum(inverse_denominator),
+        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / scale² + 1)²
+        "sum_residual_sq_over_denominator_sq": block.dot(
+            residual_squared,
+            inverse_denominator_squared,
+        ),
+        # ∑ᵢ (xᵢ − loc)³ / ((xᵢ − loc)² / scale² + 1)²
+        "sum_residual_pow3_over_denominator_sq": block.dot(
+            residual,
+            residual_squared * inverse_denominator_squared,
+        ),
+        # ∑ᵢ (xᵢ − loc)⁴ / ((xᵢ − loc)² / scale² + 1)²
+        "sum_residual_pow4_over_denominator_sq": block.dot(
+            residual_squared**2,
+            inverse_denominator_squared,
         ),
     }
 
@@ -113,9 +130,7 @@ def derivatives(rows: Rows, loc: Array, scale: Array) -> Stages:
 def log_density(block: Block, loc: Array, scale: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # xᵢ − loc
     residual = x - loc
-    # −log π − log scale − log((xᵢ − loc)² / scale² + 1)
     return -np.log(np.pi) - np.log(scale) - np.log1p(residual**2 / scale**2)
 
 

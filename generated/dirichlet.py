@@ -64,29 +64,23 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, alpha: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
-    # ∑ⱼ αⱼ ∑ᵢ log xᵢⱼ
-    total_sum_log_X_alpha = stats.sum_log_X @ alpha
     # ∑ⱼ αⱼ
     total_alpha = alpha.sum()
-    # ∑ⱼ ∑ᵢ log xᵢⱼ
-    total_sum_log_X = stats.sum_log_X.sum()
-    # ∑ⱼ log Γ(αⱼ)
-    total_loggamma_alpha = loggamma(alpha).sum()
     # ℓ = ∑ⱼ αⱼ ∑ᵢ log xᵢⱼ + n log Γ(∑ⱼ αⱼ) − ∑ⱼ ∑ᵢ log xᵢⱼ − n ∑ⱼ log Γ(αⱼ)
     yield [
-        total_sum_log_X_alpha,
+        stats.sum_log_X @ alpha,
         rows.n * loggamma(total_alpha),
-        -total_sum_log_X,
-        -rows.n * total_loggamma_alpha,
+        -stats.sum_log_X.sum(),
+        -rows.n * loggamma(alpha).sum(),
     ]
     yield {
-        # ∂ℓ/∂αⱼ = ∑ᵢ log xᵢⱼ + n ψ(∑ₗ αₗ) − n ψ(αⱼ)
-        "alpha": stats.sum_log_X + rows.n * digamma(total_alpha) - rows.n * digamma(alpha),
+        # ∂ℓ/∂αⱼ = ∑ᵢ log xᵢⱼ + n (ψ(∑ₗ αₗ) − ψ(αⱼ))
+        "alpha": stats.sum_log_X + rows.n * (digamma(total_alpha) - digamma(alpha)),
     }
     yield {
         # ∂²ℓ/∂αⱼ ∂αₗ = n ψ′(∑ₘ αₘ)
         ("alpha", "alpha", "j,k"): rows.n * trigamma(total_alpha),
-        # ∂²ℓ/∂αⱼ ∂αⱼ = −n ψ′(αⱼ)
+        # ∂²ℓ/∂αⱼ² = −n ψ′(αⱼ)
         ("alpha", "alpha", "j,j"): -rows.n * trigamma(alpha),
     }
 
@@ -94,17 +88,11 @@ def derivatives(rows: Rows, alpha: Array) -> Stages:
 def log_density(block: Block, alpha: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
-    # ∑ⱼ log Γ(αⱼ)
-    total_loggamma_alpha = loggamma(alpha).sum()
     log_X = np.log(X)
     # ∑ⱼ log xᵢⱼ
-    total_log_X = log_X.sum(axis=-1)
-    # ∑ⱼ αⱼ log xᵢⱼ
-    total_alpha_log_X = log_X @ alpha
-    # ∑ⱼ αⱼ
-    total_alpha = alpha.sum()
-    # ∑ⱼ αⱼ log xᵢⱼ + log Γ(∑ⱼ αⱼ) − ∑ⱼ log xᵢⱼ − ∑ⱼ log Γ(αⱼ)
-    return total_alpha_log_X + loggamma(total_alpha) - total_log_X - total_loggamma_alpha
+    total_log_X = log_X.sum(axis=1)
+    total_log_X_alpha = log_X @ alpha
+    return total_log_X_alpha + loggamma(alpha.sum()) - total_log_X - loggamma(alpha).sum()
 
 
 @cache
@@ -117,6 +105,7 @@ def estimator() -> Estimator:
         response=["X"],
         derivatives=derivatives,
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
     )
 

@@ -50,6 +50,13 @@ __all__ = [
 ]
 
 
+def estimate_rate(rows: Rows) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    stats = rows.reduce(statistics)
+    # rate = n / (∑ᵢ xᵢ)
+    return rows.n / stats.sum_x
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
@@ -69,22 +76,14 @@ def derivatives(rows: Rows, rate: Array) -> Stages:
         "rate": rows.n / rate - stats.sum_x,
     }
     yield {
-        # ∂²ℓ/∂rate ∂rate = −n/rate²
+        # ∂²ℓ/∂rate² = −n/rate²
         ("rate", "rate"): -rows.n / rate**2,
     }
-
-
-def estimate_rate(rows: Rows) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    stats = rows.reduce(statistics)
-    # rate = n / (∑ᵢ xᵢ)
-    return rows.n / stats.sum_x
 
 
 def log_density(block: Block, rate: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # log rate − rate xᵢ
     return np.log(rate) - x * rate
 
 
@@ -99,6 +98,7 @@ def estimator() -> Estimator:
         derivatives=derivatives,
         closed_forms=[ClosedForm(["rate"], estimate_rate)],
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
     )
 

@@ -53,6 +53,13 @@ __all__ = [
 ]
 
 
+def estimate_rate(rows: Rows, shape: Array) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    stats = rows.reduce(statistics)
+    # rate = n shape / (∑ᵢ xᵢ)
+    return rows.n * shape / stats.sum_x
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
@@ -76,32 +83,24 @@ def derivatives(rows: Rows, shape: Array, rate: Array) -> Stages:
         -rows.n * loggamma(shape),
     ]
     yield {
-        # ∂ℓ/∂shape = n log rate + ∑ᵢ log xᵢ − n ψ(shape)
-        "shape": stats.sum_log_x + rows.n * log_rate - rows.n * digamma(shape),
+        # ∂ℓ/∂shape = n (log rate − ψ(shape)) + ∑ᵢ log xᵢ
+        "shape": stats.sum_log_x + rows.n * (log_rate - digamma(shape)),
         # ∂ℓ/∂rate = n shape / rate − ∑ᵢ xᵢ
         "rate": rows.n * shape / rate - stats.sum_x,
     }
     yield {
-        # ∂²ℓ/∂shape ∂shape = −n ψ′(shape)
+        # ∂²ℓ/∂shape² = −n ψ′(shape)
         ("shape", "shape"): -rows.n * trigamma(shape),
         # ∂²ℓ/∂shape ∂rate = n/rate
         ("shape", "rate"): rows.n / rate,
-        # ∂²ℓ/∂rate ∂rate = −n shape / rate²
+        # ∂²ℓ/∂rate² = −n shape / rate²
         ("rate", "rate"): -rows.n * shape / rate**2,
     }
-
-
-def estimate_rate(rows: Rows, shape: Array) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    stats = rows.reduce(statistics)
-    # rate = n shape / (∑ᵢ xᵢ)
-    return rows.n * shape / stats.sum_x
 
 
 def log_density(block: Block, shape: Array, rate: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # shape log rate + (shape − 1) log xᵢ − rate xᵢ − log Γ(shape)
     return shape * np.log(rate) + (shape - 1) * np.log(x) - x * rate - loggamma(shape)
 
 
@@ -119,6 +118,7 @@ def estimator() -> Estimator:
         derivatives=derivatives,
         closed_forms=[ClosedForm(["rate"], estimate_rate, needs=["shape"])],
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
     )
 

@@ -65,30 +65,6 @@ def statistics(block: Block) -> Sums:
     }
 
 
-def row_sums(block: Block, beta: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    X = block.data["X"]
-    y = block.data["y"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
-    exp_minus_linear_predictor = np.exp(-linear_predictor)
-    yield {
-        # ∑ᵢ xᵢᵀβ
-        "sum_linear_predictor": block.sum(linear_predictor),
-        # ∑ᵢ yᵢ exp(−xᵢᵀβ)
-        "loglik_sum": block.dot(y, exp_minus_linear_predictor),
-    }
-    score_beta_factor = y * exp_minus_linear_predictor - 1
-    yield {
-        # ∑ᵢ (yᵢ exp(−xᵢᵀβ) − 1) xᵢ
-        "sum_X_score_beta_factor": block.cross(X, score_beta_factor),
-    }
-    yield {
-        # ∑ᵢ yᵢ exp(−xᵢᵀβ) xᵢxᵢᵀ
-        "weighted_gram": block.cross(X, X, y * exp_minus_linear_predictor),
-    }
-
-
 def derivatives(rows: Rows, beta: Array, shape: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
@@ -99,30 +75,51 @@ def derivatives(rows: Rows, beta: Array, shape: Array) -> Stages:
     yield [
         stats.sum_log_y * (shape - 1),
         rows.n * shape * log_shape,
-        -shape * sums.sum_linear_predictor,
-        -shape * sums.loglik_sum,
+        -shape * sums.sum_eta,
+        -shape * sums.sum_y_exp_minus_eta,
         -rows.n * loggamma(shape),
     ]
     yield {
-        # ∂ℓ/∂βⱼ = shape ∑ᵢ xᵢⱼ (yᵢ exp(−xᵢᵀβ) − 1)
-        "beta": shape * sums.sum_X_score_beta_factor,
-        # ∂ℓ/∂shape = n + n log shape + ∑ᵢ log yᵢ − n ψ(shape) − ∑ᵢ xᵢᵀβ − ∑ᵢ yᵢ exp(−xᵢᵀβ)
+        # ∂ℓ/∂β = shape ∑ᵢ (yᵢ exp(−xᵢᵀβ) − 1) xᵢ
+        "beta": shape * sums.sum_X_score_beta,
+        # ∂ℓ/∂shape = n (1 + log shape − ψ(shape)) + ∑ᵢ log yᵢ − ∑ᵢ xᵢᵀβ − ∑ᵢ yᵢ exp(−xᵢᵀβ)
         "shape": (
-            rows.n
-            + stats.sum_log_y
-            + rows.n * log_shape
-            - sums.sum_linear_predictor
-            - sums.loglik_sum
-            - rows.n * digamma(shape)
+            stats.sum_log_y
+            + rows.n * (1 + log_shape - digamma(shape))
+            - sums.sum_eta
+            - sums.sum_y_exp_minus_eta
         ),
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −shape ∑ᵢ xᵢⱼ xᵢₗ yᵢ exp(−xᵢᵀβ)
+        # ∂²ℓ/∂β ∂βᵀ = −shape ∑ᵢ yᵢ exp(−xᵢᵀβ) xᵢxᵢᵀ
         ("beta", "beta", "j,k"): -shape * sums.weighted_gram,
-        # ∂²ℓ/∂βⱼ ∂shape = ∑ᵢ xᵢⱼ (yᵢ exp(−xᵢᵀβ) − 1)
-        ("beta", "shape", "j,"): sums.sum_X_score_beta_factor,
-        # ∂²ℓ/∂shape ∂shape = n/shape − n ψ′(shape)
-        ("shape", "shape"): rows.n / shape - rows.n * trigamma(shape),
+        # ∂²ℓ/∂β ∂shape = ∑ᵢ (yᵢ exp(−xᵢᵀβ) − 1) xᵢ
+        ("beta", "shape", "j,"): sums.sum_X_score_beta,
+        # ∂²ℓ/∂shape² = n (1/shape − ψ′(shape))
+        ("shape", "shape"): rows.n * (1 / shape - trigamma(shape)),
+    }
+
+
+def row_sums(block: Block, beta: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    X = block.data["X"]
+    y = block.data["y"]
+    eta = X @ beta
+    exp_minus_eta = np.exp(-eta)
+    yield {
+        # ∑ᵢ xᵢᵀβ
+        "sum_eta": block.sum(eta),
+        # ∑ᵢ yᵢ exp(−xᵢᵀβ)
+        "sum_y_exp_minus_eta": block.dot(y, exp_minus_eta),
+    }
+    score_beta = y * exp_minus_eta - 1
+    yield {
+        # ∑ᵢ (yᵢ exp(−xᵢᵀβ) − 1) xᵢ
+        "sum_X_score_beta": block.cross(X, score_beta),
+    }
+    yield {
+        # ∑ᵢ yᵢ exp(−xᵢᵀβ) xᵢxᵢᵀ
+        "weighted_gram": block.cross(X, X, y * exp_minus_eta),
     }
 
 
@@ -130,18 +127,14 @@ def prior_derivatives(rows: Rows, beta: Array, shape: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # βᵀDβ
-    total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # ℓ = −(ridge/2) βᵀDβ
-    yield [-ridge * total_X_is_slope_beta_squared / 2]
+    # log prior = −(ridge/2) βᵀDβ
+    yield [-ridge * (beta**2 @ X_is_slope) / 2]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ
+        # ∂log prior/∂β = −ridge Dβ
         "beta": -ridge * X_is_slope * beta,
-        # ∂ℓ/∂shape = 0
-        "shape": 0,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ
+        # ∂²log prior/∂βⱼ² = −ridge Dⱼⱼ
         ("beta", "beta", "j,j"): -ridge * X_is_slope,
     }
 
@@ -150,25 +143,22 @@ def log_density(block: Block, beta: Array, shape: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
-    # shape log shape + (shape − 1) log yᵢ − shape xᵢᵀβ − log Γ(shape) − shape yᵢ exp(−xᵢᵀβ)
+    eta = X @ beta
     return (
         shape * np.log(shape)
         + (shape - 1) * np.log(y)
-        - shape * linear_predictor
+        - shape * eta
         - loggamma(shape)
-        - y * shape * np.exp(-linear_predictor)
+        - y * shape * np.exp(-eta)
     )
 
 
 def prediction(block: Block, beta: Array, shape: Array) -> Array:
     """The expected response for each row."""
     X = block.data["X"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
+    eta = X @ beta
     # exp(xᵢᵀβ)
-    return np.exp(linear_predictor)
+    return np.exp(eta)
 
 
 @cache

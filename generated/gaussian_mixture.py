@@ -52,84 +52,6 @@ __all__ = [
 ]
 
 
-def row_sums(block: Block, weight: Array, mu: Array, sigma2: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    x = block.data["x"]
-    # xᵢ − μₖ
-    residual = x[:, None] - mu
-    log_joint = floored_log(weight) - residual**2 / (2 * sigma2) - np.log(sigma2) / 2
-    # log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²))
-    log_total = logsumexp(log_joint)
-    yield {
-        # ∑ᵢ log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²))
-        "sum_log_total": block.sum(log_total),
-    }
-    # exp((log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²)) − log ∑ₕ exp(log weightₕ − (xᵢ −
-    #   μₕ)² / (2 σₕ²) − (1/2) log(σₕ²)))
-    share = np.exp(log_joint - log_total[:, None])
-    d_score_sigma2_factor_d_sigma2 = 1 / sigma2 - residual**2 / sigma2**2
-    yield {
-        # ∑ᵢ shareᵢₖ
-        "sum_share": block.sum(share),
-        # ∑ᵢ (xᵢ − μₖ) shareᵢₖ
-        "sum_residual_share": block.dot(residual, share),
-        # ∑ᵢ shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
-        "score_sigma2_sum": block.dot(d_score_sigma2_factor_d_sigma2, share),
-    }
-    hessian_weight_mu_term = residual[:, :, None] * share[:, :, None] * share[:, None, :]
-    hessian_weight_mu_term_2 = residual * share
-    hessian_weight_sigma2_term = (
-        share[:, :, None] * share[:, None, :] * d_score_sigma2_factor_d_sigma2[:, :, None]
-    )
-    hessian_weight_sigma2_term_2 = share * d_score_sigma2_factor_d_sigma2
-    d_d_sigma2 = 1 / sigma2**2 - 2 * residual**2 / sigma2**3
-    yield {
-        # ∑ᵢ shareᵢₖ exp((log weightₕ − (xᵢ − μₕ)² / (2 σₕ²) − (1/2) log(σₕ²)) − log ∑[c] exp(log
-        #   weight[c] − (xᵢ − μ[c])² / (2 σ[c]²) − (1/2) log(σ[c]²)))
-        "sum_hessian_weight_term": block.cross(share, share),
-        # ∑ᵢ exp((log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²)) − log ∑ₕ exp(log weightₕ −
-        #   (xᵢ − μₕ)² / (2 σₕ²) − (1/2) log(σₕ²)))
-        "hessian_weight_sum": block.sum(share),
-        # ∑ᵢ hessian_weight_mu_termᵢₖₕ
-        "sum_hessian_weight_mu_term": block.sum(hessian_weight_mu_term),
-        # ∑ᵢ hessian_weight_mu_term_2ᵢₖ
-        "sum_hessian_weight_mu_term_2": block.sum(hessian_weight_mu_term_2),
-        # ∑ᵢ hessian_weight_sigma2_termᵢₖₕ
-        "sum_hessian_weight_sigma2_term": block.sum(hessian_weight_sigma2_term),
-        # ∑ᵢ hessian_weight_sigma2_term_2ᵢₖ
-        "hessian_weight_sigma2_sum": block.sum(hessian_weight_sigma2_term_2),
-        # ∑ᵢ (xᵢ − μₖ) hessian_weight_mu_termᵢₕₖ
-        "hessian_mu_sum": block.contract(
-            "j,jk->jk",
-            residual,
-            hessian_weight_mu_term.transpose(0, 2, 1),
-        ),
-        # ∑ᵢ (xᵢ − μₖ) hessian_weight_mu_term_2ᵢₖ
-        "hessian_mu_sum_2": block.dot(residual, hessian_weight_mu_term_2),
-        # ∑ᵢ (xᵢ − μₖ) hessian_weight_sigma2_termᵢₕₖ
-        "hessian_mu_sigma2_sum": block.contract(
-            "j,jk->jk",
-            residual,
-            hessian_weight_sigma2_term.transpose(0, 2, 1),
-        ),
-        # ∑ᵢ (xᵢ − μₖ) hessian_weight_sigma2_term_2ᵢₖ
-        "hessian_mu_sigma2_sum_2": block.dot(residual, hessian_weight_sigma2_term_2),
-        # ∑ᵢ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴) hessian_weight_sigma2_termᵢₕₖ
-        "hessian_sigma2_sum": block.contract(
-            "j,jk->jk",
-            d_score_sigma2_factor_d_sigma2,
-            hessian_weight_sigma2_term.transpose(0, 2, 1),
-        ),
-        # ∑ᵢ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴) hessian_weight_sigma2_term_2ᵢₖ
-        "hessian_sigma2_sum_2": block.dot(
-            d_score_sigma2_factor_d_sigma2,
-            hessian_weight_sigma2_term_2,
-        ),
-        # ∑ᵢ shareᵢₖ (1/σₖ⁴ − 2 (xᵢ − μₖ)² / σₖ⁶)
-        "sum_share_d_d_sigma2": block.dot(d_d_sigma2, share),
-    }
-
-
 def derivatives(rows: Rows, weight: Array, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, weight, mu, sigma2)
@@ -140,63 +62,110 @@ def derivatives(rows: Rows, weight: Array, mu: Array, sigma2: Array) -> Stages:
         "weight": sums.sum_share / weight,
         # ∂ℓ/∂μₖ = sum_residual_shareₖ/σₖ²
         "mu": sums.sum_residual_share / sigma2,
-        # ∂ℓ/∂σ²ₖ = −score_sigma2_sumₖ/2
-        "sigma2": -sums.score_sigma2_sum / 2,
+        # ∂ℓ/∂σₖ² = −sum_share_d_sigma2ₖ/2
+        "sigma2": -sums.sum_share_d_sigma2 / 2,
     }
     yield {
-        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_hessian_weight_termₕₖ / (weightₖ weightₕ)
-        ("weight", "weight", "j,k"): -sums.sum_hessian_weight_term.T / (weight[:, None] * weight),
-        # ∂²ℓ/∂weightₖ ∂weightₖ = hessian_weight_sumₖ/weightₖ² − sum_shareₖ/weightₖ²
-        ("weight", "weight", "j,j"): (
-            sums.hessian_weight_sum / weight**2 - sums.sum_share / weight**2
-        ),
-        # ∂²ℓ/∂weightₖ ∂μₕ = −sum_hessian_weight_mu_termₕₖ / (weightₖ σₕ²)
-        ("weight", "mu", "j,k"): -sums.sum_hessian_weight_mu_term.T / (weight[:, None] * sigma2),
-        # ∂²ℓ/∂weightₖ ∂μₖ = sum_hessian_weight_mu_term_2ₖ / (weightₖ σₖ²)
-        ("weight", "mu", "j,j"): sums.sum_hessian_weight_mu_term_2 / (weight * sigma2),
-        # ∂²ℓ/∂weightₖ ∂σ²ₕ = sum_hessian_weight_sigma2_termₕₖ / (2 weightₖ)
-        ("weight", "sigma2", "j,k"): sums.sum_hessian_weight_sigma2_term.T / (2 * weight[:, None]),
-        # ∂²ℓ/∂weightₖ ∂σ²ₖ = −hessian_weight_sigma2_sumₖ / (2 weightₖ)
-        ("weight", "sigma2", "j,j"): -sums.hessian_weight_sigma2_sum / (2 * weight),
-        # ∂²ℓ/∂μₖ ∂μₕ = −hessian_mu_sumₖₕ / (σₖ² σₕ²)
-        ("mu", "mu", "j,k"): -sums.hessian_mu_sum / (sigma2[:, None] * sigma2),
-        # ∂²ℓ/∂μₖ ∂μₖ = hessian_mu_sum_2ₖ/σₖ⁴ − sum_shareₖ/σₖ²
-        ("mu", "mu", "j,j"): sums.hessian_mu_sum_2 / sigma2**2 - sums.sum_share / sigma2,
-        # ∂²ℓ/∂μₖ ∂σ²ₕ = hessian_mu_sigma2_sumₖₕ / (2 σₖ²)
-        ("mu", "sigma2", "j,k"): sums.hessian_mu_sigma2_sum / (2 * sigma2[:, None]),
-        # ∂²ℓ/∂μₖ ∂σ²ₖ = −sum_residual_shareₖ/σₖ⁴ − hessian_mu_sigma2_sum_2ₖ / (2 σₖ²)
+        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_shareₕₖ / (weightₖ weightₕ)
+        ("weight", "weight", "j,k"): -sums.sum_share_share.T / (weight[:, None] * weight),
+        # ∂²ℓ/∂weightₖ² = (curvature_weight_sumₖ − sum_shareₖ) / weightₖ²
+        ("weight", "weight", "j,j"): (sums.curvature_weight_sum - sums.sum_share) / weight**2,
+        # ∂²ℓ/∂weightₖ ∂μₕ = −sum_residual_share_shareₕₖ / (weightₖ σₕ²)
+        ("weight", "mu", "j,k"): -sums.sum_residual_share_share.T / (weight[:, None] * sigma2),
+        # ∂²ℓ/∂weightₖ ∂μₖ = curvature_weight_mu_sumₖ / (weightₖ σₖ²)
+        ("weight", "mu", "j,j"): sums.curvature_weight_mu_sum / (weight * sigma2),
+        # ∂²ℓ/∂weightₖ ∂σₕ² = sum_share_share_d_sigma2ₕₖ / (2 weightₖ)
+        ("weight", "sigma2", "j,k"): sums.sum_share_share_d_sigma2.T / (2 * weight[:, None]),
+        # ∂²ℓ/∂weightₖ ∂σₖ² = −curvature_weight_sigma2_sumₖ / (2 weightₖ)
+        ("weight", "sigma2", "j,j"): -sums.curvature_weight_sigma2_sum / (2 * weight),
+        # ∂²ℓ/∂μₖ ∂μₕ = −weighted_scatterₕₖ / (σₖ² σₕ²)
+        ("mu", "mu", "j,k"): -sums.weighted_scatter.T / (sigma2[:, None] * sigma2),
+        # ∂²ℓ/∂μₖ² = (sum_residual_sq_shareₖ/σₖ² − sum_shareₖ) / σₖ²
+        ("mu", "mu", "j,j"): (sums.sum_residual_sq_share / sigma2 - sums.sum_share) / sigma2,
+        # ∂²ℓ/∂μₖ ∂σₕ² = sum_residual_share_share_d_sigma2ₖₕ / (2 σₖ²)
+        ("mu", "sigma2", "j,k"): sums.sum_residual_share_share_d_sigma2 / (2 * sigma2[:, None]),
+        # ∂²ℓ/∂μₖ ∂σₖ² = −(sum_residual_share_d_sigma2ₖ + 2 sum_residual_shareₖ / σₖ²) / (2 σₖ²)
         ("mu", "sigma2", "j,j"): (
-            -(sums.sum_residual_share / sigma2**2) - sums.hessian_mu_sigma2_sum_2 / (2 * sigma2)
+            -(sums.sum_residual_share_d_sigma2 + 2 * sums.sum_residual_share / sigma2)
+            / (2 * sigma2)
         ),
-        # ∂²ℓ/∂σ²ₖ ∂σ²ₕ = −hessian_sigma2_sumₖₕ/4
-        ("sigma2", "sigma2", "j,k"): -sums.hessian_sigma2_sum / 4,
-        # ∂²ℓ/∂σ²ₖ ∂σ²ₖ = (hessian_sigma2_sum_2ₖ + 2 sum_share_d_d_sigma2ₖ) / 4
-        ("sigma2", "sigma2", "j,j"): sums.hessian_sigma2_sum_2 / 4 + sums.sum_share_d_d_sigma2 / 2,
+        # ∂²ℓ/∂σₖ² ∂σₕ² = −sum_share_share_d_sigma2_d_sigma2ₕₖ/4
+        ("sigma2", "sigma2", "j,k"): -sums.sum_share_share_d_sigma2_d_sigma2.T / 4,
+        # ∂²ℓ/∂(σₖ²)² = (2 sum_share_d_d_sigma2_d_sigma2ₖ + sum_share_d_sigma2__sqₖ) / 4
+        ("sigma2", "sigma2", "j,j"): (
+            sums.sum_share_d_d_sigma2_d_sigma2 / 2 + sums.sum_share_d_sigma2__sq / 4
+        ),
+    }
+
+
+def row_sums(block: Block, weight: Array, mu: Array, sigma2: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    x = block.data["x"]
+    residual = x[:, None] - mu
+    residual_squared = residual**2
+    log_joint = floored_log(weight) - residual_squared / (2 * sigma2) - np.log(sigma2) / 2
+    log_total = logsumexp(log_joint)
+    yield {
+        # ∑ᵢ log_totalᵢ
+        "sum_log_total": block.sum(log_total),
+    }
+    share = np.exp(log_joint - log_total[:, None])
+    d_sigma2 = 1 / sigma2 - residual_squared / sigma2**2
+    yield {
+        # ∑ᵢ shareᵢₖ
+        "sum_share": block.sum(share),
+        # ∑ᵢ (xᵢ − μₖ) shareᵢₖ
+        "sum_residual_share": block.dot(residual, share),
+        # ∑ᵢ shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
+        "sum_share_d_sigma2": block.dot(d_sigma2, share),
+    }
+    d_d_sigma2_d_sigma2 = 1 / sigma2**2 - 2 * residual_squared / sigma2**3
+    yield {
+        # ∑ᵢ shareᵢₖ shareᵢₕ
+        "sum_share_share": block.cross(share, share),
+        # ∑ᵢ shareᵢₖ
+        "curvature_weight_sum": block.sum(share),
+        # ∑ᵢ (xᵢ − μₖ) shareᵢₖ shareᵢₕ
+        "sum_residual_share_share": block.cross(residual * share, share),
+        # ∑ᵢ (xᵢ − μₖ) shareᵢₖ
+        "curvature_weight_mu_sum": block.dot(residual, share),
+        # ∑ᵢ shareᵢₖ shareᵢₕ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
+        "sum_share_share_d_sigma2": block.cross(share * d_sigma2, share),
+        # ∑ᵢ shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
+        "curvature_weight_sigma2_sum": block.dot(d_sigma2, share),
+        # ∑ᵢ (xᵢ − μₖ) (xᵢ − μₕ) shareᵢₖ shareᵢₕ
+        "weighted_scatter": block.cross(residual * share, residual * share),
+        # ∑ᵢ (xᵢ − μₖ)² shareᵢₖ
+        "sum_residual_sq_share": block.dot(residual_squared, share),
+        # ∑ᵢ (xᵢ − μₖ) shareᵢₖ shareᵢₕ (1/σₕ² − (xᵢ − μₕ)² / σₕ⁴)
+        "sum_residual_share_share_d_sigma2": block.cross(residual * share, share * d_sigma2),
+        # ∑ᵢ (xᵢ − μₖ) shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
+        "sum_residual_share_d_sigma2": block.dot(residual, share * d_sigma2),
+        # ∑ᵢ shareᵢₖ shareᵢₕ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴) (1/σₕ² − (xᵢ − μₕ)² / σₕ⁴)
+        "sum_share_share_d_sigma2_d_sigma2": block.cross(share * d_sigma2, share * d_sigma2),
+        # ∑ᵢ shareᵢₖ (1/σₖ⁴ − 2 (xᵢ − μₖ)² / σₖ⁶)
+        "sum_share_d_d_sigma2_d_sigma2": block.dot(d_d_sigma2_d_sigma2, share),
+        # ∑ᵢ shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)²
+        "sum_share_d_sigma2__sq": block.dot(d_sigma2**2, share),
     }
 
 
 def log_density(block: Block, weight: Array, mu: Array, sigma2: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # xᵢ − μₖ
     residual = x[:, None] - mu
     log_joint = floored_log(weight) - residual**2 / (2 * sigma2) - np.log(sigma2) / 2
-    # log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²))
     log_total = logsumexp(log_joint)
-    # log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²)) − (1/2) log(2 π)
     return log_total - np.log(2 * np.pi) / 2
 
 
 def responsibilities(block: Block, weight: Array, mu: Array, sigma2: Array) -> Array:
     """The E step: each component's share of each row."""
     x = block.data["x"]
-    # xᵢ − μₖ
     residual = x[:, None] - mu
     log_joint = floored_log(weight) - residual**2 / (2 * sigma2) - np.log(sigma2) / 2
-    # log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²))
     log_total = logsumexp(log_joint)
-    # exp((log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²)) − log ∑ₕ exp(log weightₕ − (xᵢ −
-    #   μₕ)² / (2 σₕ²) − (1/2) log(σₕ²)))
+    # exp(log_jointᵢₖ − log_totalᵢ)
     return np.exp(log_joint - log_total[:, None])
 
 

@@ -36,9 +36,9 @@ from derive.runtime import (
     Rows,
     Stages,
     Sums,
-    contract,
     floored_log,
     load_fit,
+    squared_distances,
 )
 
 __all__ = [
@@ -56,107 +56,6 @@ __all__ = [
 ]
 
 
-def statistics(block: Block) -> Sums:
-    """The statistics of a block of rows that no parameter enters."""
-    y = block.data["y"]
-    K = block.sizes["K"]
-    X = block.data["X"]
-    yield {
-        # nₖ
-        "class_counts": block.by_class(y, K).count(),
-        # ∑[i: yᵢ = k] xᵢ
-        "class_sum_X": block.by_class(y, K).sum(X),
-    }
-
-
-def row_sums(block: Block, mu: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    X = block.data["X"]
-    y = block.data["y"]
-    K = block.sizes["K"]
-    # xᵢ − μ[yᵢ]
-    residual = X - mu.take(y, axis=0)
-    yield {
-        # ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
-        "class_sum_squares": block.by_class(y, K).dot(residual, residual),
-    }
-    yield {
-        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
-        "class_sum_residual": block.by_class(y, K).sum(residual),
-    }
-    yield {}
-
-
-def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    d = rows.sizes["d"]
-    stats = rows.reduce(statistics)
-    # ∑ₖ nₖ log priorₖ
-    total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
-    # ∑ⱼ log(σₖⱼ²)
-    log_sigma2 = np.log(sigma2).sum(axis=-1)
-    # ∑ₖ nₖ ∑ⱼ log(σₖⱼ²)
-    total_class_counts_log_sigma2 = log_sigma2 @ stats.class_counts
-    sums = rows.reduce(row_sums, mu)
-    # ∑ₖ (1/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
-    class_sum_squares_over_sigma2 = (sums.class_sum_squares.T / sigma2.T).sum(axis=-1)
-    # ∑ⱼ ∑ₖ (1/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
-    product = class_sum_squares_over_sigma2.sum()
-    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2 π) − (1/2) ∑ₖ nₖ ∑ⱼ log(σₖⱼ²) − (1/2) ∑ⱼ ∑ₖ (1/σₖⱼ²)
-    #   ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
-    yield [
-        total_class_counts_log_prior,
-        -total_class_counts_log_sigma2 / 2,
-        -product / 2,
-        -rows.n * d * np.log(2 * np.pi) / 2,
-    ]
-    yield {
-        # ∂ℓ/∂priorₖ = nₖ/priorₖ
-        "prior": stats.class_counts / prior,
-        # ∂ℓ/∂μₖⱼ = (1/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
-        "mu": sums.class_sum_residual / sigma2,
-        # ∂ℓ/∂σ²ₖⱼ = (1 / (2 σₖⱼ⁴)) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])² − nₖ / (2 σₖⱼ²)
-        "sigma2": (
-            sums.class_sum_squares / (2 * sigma2**2) - stats.class_counts[:, None] / (2 * sigma2)
-        ),
-    }
-    yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
-        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂μₖⱼ ∂μₖⱼ = −nₖ/σₖⱼ²
-        ("mu", "mu", "jk,jk"): -stats.class_counts[:, None] / sigma2,
-        # ∂²ℓ/∂μₖⱼ ∂σ²ₖⱼ = −(1/σₖⱼ⁴) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
-        ("mu", "sigma2", "jk,jk"): -sums.class_sum_residual / sigma2**2,
-        # ∂²ℓ/∂σ²ₖⱼ ∂σ²ₖⱼ = nₖ / (2 σₖⱼ⁴) − (1/σₖⱼ⁶) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
-        ("sigma2", "sigma2", "jk,jk"): (
-            stats.class_counts[:, None] / (2 * sigma2**2) - sums.class_sum_squares / sigma2**3
-        ),
-    }
-
-
-def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
-    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
-    ridge = rows.constants["ridge"]
-    # ∑ⱼ 1/σₖⱼ²
-    inverse_sigma2 = (1 / sigma2).sum(axis=-1)
-    # ∑ₖ ∑ⱼ 1/σₖⱼ²
-    total_inverse_sigma2 = inverse_sigma2.sum()
-    # ℓ = −(ridge/2) ∑ₖ ∑ⱼ 1/σₖⱼ²
-    yield [-ridge * total_inverse_sigma2 / 2]
-    yield {
-        # ∂ℓ/∂priorₖ = 0
-        "prior": 0,
-        # ∂ℓ/∂μₖⱼ = 0
-        "mu": 0,
-        # ∂ℓ/∂σ²ₖⱼ = ridge / (2 σₖⱼ⁴)
-        "sigma2": ridge / (2 * sigma2**2),
-    }
-    yield {
-        # ∂²ℓ/∂σ²ₖⱼ ∂σ²ₖⱼ = −ridge/σₖⱼ⁶
-        ("sigma2", "sigma2", "jk,jk"): -ridge / sigma2**3,
-    }
-
-
 def estimate_prior(rows: Rows) -> Array:
     """The entries must total one.
 
@@ -171,7 +70,7 @@ def estimate_prior(rows: Rows) -> Array:
 def estimate_mu(rows: Rows) -> Array:
     """The score is linear in the parameter, so one division solves it."""
     stats = rows.reduce(statistics)
-    # μₖⱼ = (1/nₖ) ∑[i: yᵢ = k] xᵢⱼ
+    # μₖ = (1/nₖ) ∑[i: yᵢ = k] xᵢ
     return stats.class_sum_X / stats.class_counts[:, None]
 
 
@@ -180,10 +79,88 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     ridge = rows.constants["ridge"]
     stats = rows.reduce(statistics)
     sums = rows.reduce(row_sums, mu)
-    # σ²ₖⱼ = (∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])² + ridge) / nₖ
-    return (
-        ridge + rows.resolved(sums.class_sum_squares, stats.class_counts[:, None] * mu**2)
-    ) / stats.class_counts[:, None]
+    class_sum_squares = rows.resolved(sums.class_sum_squares, stats.class_counts[:, None] * mu**2)
+    # σₖⱼ² = (∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])² + ridge) / nₖ
+    return (ridge + class_sum_squares) / stats.class_counts[:, None]
+
+
+def statistics(block: Block) -> Sums:
+    """The statistics of a block of rows that no parameter enters."""
+    X = block.data["X"]
+    y = block.data["y"]
+    K = block.sizes["K"]
+    yield {
+        # nₖ
+        "class_counts": block.by_class(y, K).count(),
+        # ∑[i: yᵢ = k] xᵢ
+        "class_sum_X": block.by_class(y, K).sum(X),
+    }
+
+
+def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    d = rows.sizes["d"]
+    stats = rows.reduce(statistics)
+    sums = rows.reduce(row_sums, mu)
+    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2 π) − (1/2) ∑ₖ nₖ ∑ⱼ log(σₖⱼ²) − (1/2) ∑ⱼ ∑ₖ (1/σₖⱼ²)
+    #   ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
+    yield [
+        stats.class_counts @ floored_log(prior),
+        -(np.log(sigma2).sum(axis=1) @ stats.class_counts) / 2,
+        -(sums.class_sum_squares / sigma2).sum() / 2,
+        -rows.n * d * np.log(2 * np.pi) / 2,
+    ]
+    yield {
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
+        "prior": stats.class_counts / prior,
+        # ∂ℓ/∂μₖⱼ = (1/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
+        "mu": sums.class_sum_residual / sigma2,
+        # ∂ℓ/∂σₖⱼ² = ((1/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])² − nₖ) / (2 σₖⱼ²)
+        "sigma2": (sums.class_sum_squares / sigma2 - stats.class_counts[:, None]) / (2 * sigma2),
+    }
+    yield {
+        # ∂²ℓ/∂priorₖ² = −nₖ/priorₖ²
+        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
+        # ∂²ℓ/∂μₖⱼ² = −nₖ/σₖⱼ²
+        ("mu", "mu", "jk,jk"): -stats.class_counts[:, None] / sigma2,
+        # ∂²ℓ/∂μₖⱼ ∂σₖⱼ² = −(1/σₖⱼ⁴) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
+        ("mu", "sigma2", "jk,jk"): -sums.class_sum_residual / sigma2**2,
+        # ∂²ℓ/∂(σₖⱼ²)² = (nₖ − (2/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²) / (2 σₖⱼ⁴)
+        ("sigma2", "sigma2", "jk,jk"): (
+            (stats.class_counts[:, None] - 2 * sums.class_sum_squares / sigma2) / (2 * sigma2**2)
+        ),
+    }
+
+
+def row_sums(block: Block, mu: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    X = block.data["X"]
+    y = block.data["y"]
+    K = block.sizes["K"]
+    residual = X - mu.take(y, axis=0)
+    yield {
+        # ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
+        "class_sum_squares": block.by_class(y, K).dot(residual, residual),
+    }
+    yield {
+        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+        "class_sum_residual": block.by_class(y, K).sum(residual),
+    }
+
+
+def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
+    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
+    ridge = rows.constants["ridge"]
+    # log prior = −(ridge/2) ∑ₖ ∑ⱼ 1/σₖⱼ²
+    yield [-ridge * (1 / sigma2).sum() / 2]
+    yield {
+        # ∂log prior/∂σₖⱼ² = ridge / (2 σₖⱼ⁴)
+        "sigma2": ridge / (2 * sigma2**2),
+    }
+    yield {
+        # ∂²log prior/∂(σₖⱼ²)² = −ridge/σₖⱼ⁶
+        ("sigma2", "sigma2", "jk,jk"): -ridge / sigma2**3,
+    }
 
 
 def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
@@ -192,27 +169,21 @@ def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     y = block.data["y"]
     d = block.sizes["d"]
     # ∑ⱼ log(σₖⱼ²)
-    log_sigma2 = np.log(sigma2).sum(axis=-1)
-    # xᵢ − μ[yᵢ]
+    total_log_sigma2 = np.log(sigma2).sum(axis=1)
     residual = X - mu.take(y, axis=0)
     # ∑ⱼ (xᵢⱼ − μ[yᵢ, j])² / σ[yᵢ, j]²
-    distance = (residual**2 / sigma2.take(y, axis=0)).sum(axis=-1)
-    # log prior[yᵢ] − (d/2) log(2 π) − (1/2) ∑ⱼ log(σ[yᵢ, j]²) − (1/2) ∑ⱼ (xᵢⱼ − μ[yᵢ, j])² / σ[yᵢ,
-    #   j]²
-    return floored_log(prior[y]) - log_sigma2[y] / 2 - distance / 2 - d * np.log(2 * np.pi) / 2
+    distance = (residual**2 / sigma2.take(y, axis=0)).sum(axis=1)
+    log_prior = floored_log(prior)
+    return log_prior[y] - total_log_sigma2[y] / 2 - distance / 2 - d * np.log(2 * np.pi) / 2
 
 
 def prediction(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
-    # ∑ⱼ log(σₖⱼ²)
-    log_sigma2 = np.log(sigma2).sum(axis=-1)
-    # xᵢ − μₖ
-    X_residual = X[:, None, :] - mu
     # ∑ⱼ (xᵢⱼ − μₖⱼ)² / σₖⱼ²
-    distance_2 = contract("ijk,jk->ij", X_residual**2, 1 / sigma2)
+    distance = squared_distances(X, mu, 1 / sigma2)
     # log priorₖ − (1/2) ∑ⱼ log(σₖⱼ²) − (1/2) ∑ⱼ (xᵢⱼ − μₖⱼ)² / σₖⱼ²
-    return floored_log(prior) - log_sigma2 / 2 - distance_2 / 2
+    return floored_log(prior) - np.log(sigma2).sum(axis=1) / 2 - distance / 2
 
 
 @cache

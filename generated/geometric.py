@@ -54,6 +54,13 @@ __all__ = [
 ]
 
 
+def estimate_p(rows: Rows) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    stats = rows.reduce(statistics)
+    # p = n / (∑ᵢ xᵢ)
+    return rows.n / stats.sum_x
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
@@ -75,22 +82,14 @@ def derivatives(rows: Rows, p: Array) -> Stages:
         "p": rows.n / p - stats.sum_x_minus_one / (1 - p),
     }
     yield {
-        # ∂²ℓ/∂p ∂p = −n/p² − (1 / (1 − p)²) ∑ᵢ (xᵢ − 1)
-        ("p", "p"): -(rows.n / p**2) - stats.sum_x_minus_one / (1 - p) ** 2,
+        # ∂²ℓ/∂p² = −n/p² − (1 / (p − 1)²) ∑ᵢ (xᵢ − 1)
+        ("p", "p"): -rows.n / p**2 - stats.sum_x_minus_one / (p - 1) ** 2,
     }
-
-
-def estimate_p(rows: Rows) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    stats = rows.reduce(statistics)
-    # p = n / (∑ᵢ xᵢ)
-    return rows.n / stats.sum_x
 
 
 def log_density(block: Block, p: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # log p + (xᵢ − 1) log(1 − p)
     return floored_log(p) + (x - 1) * floored_log1p(-p)
 
 
@@ -112,6 +111,7 @@ def estimator() -> Estimator:
         derivatives=derivatives,
         closed_forms=[ClosedForm(["p"], estimate_p)],
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
         requirements=[Requirement("x ≥ 1", in_support)],
     )

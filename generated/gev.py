@@ -52,185 +52,173 @@ __all__ = [
 ]
 
 
-def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    x = block.data["x"]
-    # xᵢ − loc
-    residual = x - loc
-    argument = xi * residual / scale
-    log1p_argument = np.log1p(argument)
-    exp_minus_exponent = np.exp(-log1p_argument / xi)
-    yield {
-        # ∑ᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
-        "sum_exp_minus_exponent": block.sum(exp_minus_exponent),
-        # ∑ᵢ log(ξ (xᵢ − loc) / scale + 1)
-        "sum_log1p_argument": block.sum(log1p_argument),
-        # minᵢ ξ xᵢ / scale
-        "min_x_xi_over_scale": block.min(x * xi / scale),
-    }
-    one_plus_argument = 1 + argument
-    inverse_one_plus_argument = 1 / one_plus_argument
-    score_scale_term = residual / one_plus_argument
-    d_exponent_d_xi = log1p_argument / xi**2 - residual / (scale * xi * one_plus_argument)
-    yield {
-        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1)) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
-        "score_loc_sum": block.dot(inverse_one_plus_argument, exp_minus_exponent),
-        # ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)
-        "sum_inverse_one_plus_argument": block.sum(1 / one_plus_argument),
-        # ∑ᵢ score_scale_termᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
-        "score_scale_sum": block.dot(score_scale_term, exp_minus_exponent),
-        # ∑ᵢ (xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)
-        "score_scale_sum_2": block.sum(residual / one_plus_argument),
-        # ∑ᵢ d_exponent_d_xiᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
-        "score_xi_sum": block.dot(d_exponent_d_xi, exp_minus_exponent),
-    }
-    d2_exponent_d_xi_xi = (
-        residual**2 / (scale**2 * xi * one_plus_argument**2)
-        + 2 * residual / (scale * xi**2 * one_plus_argument)
-        - 2 * log1p_argument / xi**3
-    )
-    yield {
-        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1))² exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
-        "hessian_loc_sum": block.dot(inverse_one_plus_argument**2, exp_minus_exponent),
-        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1)²) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
-        "hessian_loc_sum_2": block.sum(exp_minus_exponent / one_plus_argument**2),
-        # ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)²
-        "hessian_loc_sum_3": block.sum(1 / one_plus_argument**2),
-        # ∑ᵢ ((xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)²) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
-        "hessian_loc_scale_sum": block.dot(residual, exp_minus_exponent / one_plus_argument**2),
-        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1)) score_scale_termᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale
-        #   + 1))
-        "hessian_loc_scale_sum_2": block.dot(
-            inverse_one_plus_argument,
-            score_scale_term * exp_minus_exponent,
-        ),
-        # ∑ᵢ (xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)²
-        "hessian_loc_scale_sum_3": block.sum(residual / one_plus_argument**2),
-        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1)) d_exponent_d_xiᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale +
-        #   1))
-        "hessian_loc_xi_sum": block.dot(
-            inverse_one_plus_argument,
-            d_exponent_d_xi * exp_minus_exponent,
-        ),
-        # ∑ᵢ score_scale_termᵢ² exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
-        "hessian_scale_sum": block.dot(score_scale_term**2, exp_minus_exponent),
-        # ∑ᵢ ((xᵢ − loc)² / (ξ (xᵢ − loc) / scale + 1)²) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
-        "hessian_scale_sum_2": block.dot(residual**2, exp_minus_exponent / one_plus_argument**2),
-        # ∑ᵢ (xᵢ − loc)² / (ξ (xᵢ − loc) / scale + 1)²
-        "hessian_scale_sum_3": block.sum(residual**2 / one_plus_argument**2),
-        # ∑ᵢ score_scale_termᵢ d_exponent_d_xiᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
-        "hessian_scale_xi_sum": block.dot(score_scale_term, d_exponent_d_xi * exp_minus_exponent),
-        # ∑ᵢ d_exponent_d_xiᵢ² exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
-        "hessian_xi_sum": block.dot(d_exponent_d_xi**2, exp_minus_exponent),
-        # ∑ᵢ d2_exponent_d_xi_xiᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
-        "hessian_xi_sum_2": block.dot(d2_exponent_d_xi_xi, exp_minus_exponent),
-    }
-
-
 def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, loc, scale, xi)
-    # ℓ = −sum_exp_minus_exponent − n log scale − (1 + 1/ξ) ∑ᵢ log(ξ (xᵢ − loc) / scale + 1)
+    # ℓ = −n log scale − ∑ᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1)) − (1 + 1/ξ) ∑ᵢ log(ξ (xᵢ −
+    #   loc) / scale + 1)
     yield [
-        -sums.sum_exp_minus_exponent,
-        -sums.sum_log1p_argument * (1 + 1 / xi),
+        -sums.sum_power,
+        -sums.sum_log1p_scaled_residual * (1 + 1 / xi),
         -rows.n * np.log(scale),
         barrier(1, -loc * xi / scale, sums.min_x_xi_over_scale),
     ]
     yield {
-        # ∂ℓ/∂loc = (ξ (1 + 1/ξ) / scale) ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1) − score_loc_sum/scale
-        "loc": (
-            xi * sums.sum_inverse_one_plus_argument * (1 + 1 / xi) / scale
-            - sums.score_loc_sum / scale
-        ),
-        # ∂ℓ/∂scale = ξ score_scale_sum_2 (1 + 1/ξ) / scale² − n/scale − score_scale_sum/scale²
+        # ∂ℓ/∂loc = ((ξ + 1) ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1) − ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1))
+        #   exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))) / scale
+        "loc": (sums.sum_inverse_denominator * (1 + xi) - sums.sum_power_over_denominator) / scale,
+        # ∂ℓ/∂scale = (((ξ + 1) / scale) ∑ᵢ (xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1) − n − (1/scale)
+        #   ∑ᵢ ((xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1)))
+        #   / scale
         "scale": (
-            xi * sums.score_scale_sum_2 * (1 + 1 / xi) / scale**2
-            - rows.n / scale
-            - sums.score_scale_sum / scale**2
+            (
+                sums.sum_residual_over_denominator * (1 + xi) / scale
+                - rows.n
+                - sums.sum_residual_power_over_denominator / scale
+            )
+            / scale
         ),
-        # ∂ℓ/∂ξ = (1/ξ²) ∑ᵢ log(ξ (xᵢ − loc) / scale + 1) − score_xi_sum − score_scale_sum_2 (1 +
-        #   1/ξ) / scale
+        # ∂ℓ/∂ξ = (1/ξ²) ∑ᵢ log(ξ (xᵢ − loc) / scale + 1) − sum_d_xi_power − ((ξ + 1) / (scale ξ))
+        #   ∑ᵢ (xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)
         "xi": (
-            sums.sum_log1p_argument / xi**2
-            - sums.score_xi_sum
-            - sums.score_scale_sum_2 * (1 + 1 / xi) / scale
+            sums.sum_log1p_scaled_residual / xi**2
+            - sums.sum_d_xi_power
+            - sums.sum_residual_over_denominator * (1 + xi) / (scale * xi)
         ),
     }
     yield {
-        # ∂²ℓ/∂loc ∂loc = (ξ² (1 + 1/ξ) / scale²) ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)² −
-        #   (hessian_loc_sum/scale + ξ hessian_loc_sum_2 / scale) / scale
         ("loc", "loc"): (
-            xi**2 * sums.hessian_loc_sum_3 * (1 + 1 / xi) / scale**2
-            - (sums.hessian_loc_sum / scale + xi * sums.hessian_loc_sum_2 / scale) / scale
+            (1 + xi)
+            * (xi * sums.sum_inverse_denominator_sq - sums.sum_power_over_denominator_sq)
+            / scale**2
         ),
-        # ∂²ℓ/∂loc ∂scale = score_loc_sum/scale² + ξ² hessian_loc_scale_sum_3 (1 + 1/ξ) / scale³ −
-        #   (hessian_loc_scale_sum_2/scale² + ξ hessian_loc_scale_sum / scale²) / scale − (ξ (1 +
-        #   1/ξ) / scale²) ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)
         ("loc", "scale"): (
-            sums.score_loc_sum / scale**2
-            + xi**2 * sums.hessian_loc_scale_sum_3 * (1 + 1 / xi) / scale**3
-            - (
-                (
-                    sums.hessian_loc_scale_sum_2 / scale**2
-                    + xi * sums.hessian_loc_scale_sum / scale**2
-                )
-                / scale
+            (
+                sums.sum_power_over_denominator
+                + xi * sums.sum_residual_over_denominator_sq * (1 + xi) / scale
+                - sums.sum_inverse_denominator * (1 + xi)
+                - sums.sum_residual_power_over_denominator_sq * (1 + xi) / scale
             )
-            - xi * sums.sum_inverse_one_plus_argument * (1 + 1 / xi) / scale**2
+            / scale**2
         ),
-        # ∂²ℓ/∂loc ∂ξ = (hessian_loc_scale_sum/scale − hessian_loc_xi_sum) / scale + ((1 + 1/ξ) /
-        #   scale) ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1) − ξ hessian_loc_scale_sum_3 (1 + 1/ξ) / scale²
-        #   − (1 / (scale ξ)) ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)
         ("loc", "xi"): (
-            (sums.hessian_loc_scale_sum / scale - sums.hessian_loc_xi_sum) / scale
-            + sums.sum_inverse_one_plus_argument * (1 + 1 / xi) / scale
-            - sums.sum_inverse_one_plus_argument / (scale * xi)
-            - xi * sums.hessian_loc_scale_sum_3 * (1 + 1 / xi) / scale**2
-        ),
-        # ∂²ℓ/∂scale ∂scale = n/scale² + 2 score_scale_sum / scale³ + ξ² hessian_scale_sum_3 (1 +
-        #   1/ξ) / scale⁴ − (hessian_scale_sum/scale² + ξ hessian_scale_sum_2 / scale²) / scale² − 2
-        #   ξ score_scale_sum_2 (1 + 1/ξ) / scale³
-        ("scale", "scale"): (
-            rows.n / scale**2
-            + 2 * sums.score_scale_sum / scale**3
-            + xi**2 * sums.hessian_scale_sum_3 * (1 + 1 / xi) / scale**4
-            - (
-                (sums.hessian_scale_sum / scale**2 + xi * sums.hessian_scale_sum_2 / scale**2)
-                / (scale**2)
+            (
+                sums.sum_inverse_denominator
+                + sums.sum_residual_power_over_denominator_sq / scale
+                - sums.sum_d_xi_power_over_denominator
+                - sums.sum_residual_over_denominator_sq * (1 + xi) / scale
             )
-            - 2 * xi * sums.score_scale_sum_2 * (1 + 1 / xi) / scale**3
+            / scale
         ),
-        # ∂²ℓ/∂scale ∂ξ = (hessian_scale_sum_2/scale − hessian_scale_xi_sum) / scale² +
-        #   score_scale_sum_2 (1 + 1/ξ) / scale² − score_scale_sum_2 / (scale² ξ) − ξ
-        #   hessian_scale_sum_3 (1 + 1/ξ) / scale³
+        ("scale", "scale"): (
+            (
+                rows.n
+                + 2 * sums.sum_residual_power_over_denominator / scale
+                + xi * sums.sum_residual_sq_over_denominator_sq * (1 + xi) / scale**2
+                - sums.sum_residual_sq_power_over_denominator_sq * (1 + xi) / scale**2
+                - 2 * sums.sum_residual_over_denominator * (1 + xi) / scale
+            )
+            / scale**2
+        ),
         ("scale", "xi"): (
-            (sums.hessian_scale_sum_2 / scale - sums.hessian_scale_xi_sum) / scale**2
-            + sums.score_scale_sum_2 * (1 + 1 / xi) / scale**2
-            - sums.score_scale_sum_2 / (scale**2 * xi)
-            - xi * sums.hessian_scale_sum_3 * (1 + 1 / xi) / scale**3
+            (
+                sums.sum_residual_over_denominator
+                + sums.sum_residual_sq_power_over_denominator_sq / scale
+                - sums.sum_residual_d_xi_power_over_denominator
+                - sums.sum_residual_sq_over_denominator_sq * (1 + xi) / scale
+            )
+            / scale**2
         ),
-        # ∂²ℓ/∂ξ ∂ξ = 2 score_scale_sum_2 / (scale ξ²) + hessian_scale_sum_3 (1 + 1/ξ) / scale² −
-        #   hessian_xi_sum − hessian_xi_sum_2 − (2/ξ³) ∑ᵢ log(ξ (xᵢ − loc) / scale + 1)
         ("xi", "xi"): (
-            sums.hessian_scale_sum_3 * (1 + 1 / xi) / scale**2
-            + 2 * sums.score_scale_sum_2 / (scale * xi**2)
-            - sums.hessian_xi_sum
-            - sums.hessian_xi_sum_2
-            - 2 * sums.sum_log1p_argument / xi**3
+            2 * sums.sum_residual_over_denominator / (scale * xi**2)
+            + sums.sum_residual_sq_over_denominator_sq * (1 + xi) / (scale**2 * xi)
+            - sums.sum_d_xi_sq_power
+            - sums.sum_d2_xi_power
+            - 2 * sums.sum_log1p_scaled_residual / xi**3
         ),
+    }
+
+
+def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    x = block.data["x"]
+    residual = x - loc
+    scaled_residual = xi * residual / scale
+    log1p_scaled_residual = np.log1p(scaled_residual)
+    power = np.exp(-log1p_scaled_residual / xi)
+    yield {
+        # ∑ᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
+        "sum_power": block.sum(power),
+        # ∑ᵢ log(ξ (xᵢ − loc) / scale + 1)
+        "sum_log1p_scaled_residual": block.sum(log1p_scaled_residual),
+        # minᵢ ξ xᵢ / scale
+        "min_x_xi_over_scale": block.min(x * xi / scale),
+    }
+    denominator = 1 + scaled_residual
+    inverse_denominator = 1 / denominator
+    d_xi = log1p_scaled_residual / xi**2 - residual / (scale * xi * denominator)
+    yield {
+        # ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)
+        "sum_inverse_denominator": block.sum(inverse_denominator),
+        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1)) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
+        "sum_power_over_denominator": block.dot(inverse_denominator, power),
+        # ∑ᵢ (xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)
+        "sum_residual_over_denominator": block.dot(residual, inverse_denominator),
+        # ∑ᵢ ((xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
+        "sum_residual_power_over_denominator": block.dot(residual, power * inverse_denominator),
+        # ∑ᵢ d_xiᵢ powerᵢ
+        "sum_d_xi_power": block.dot(d_xi, power),
+    }
+    inverse_denominator_squared = inverse_denominator**2
+    residual_squared = residual**2
+    d2_xi = (
+        residual * (2 / (scale * xi**2) + residual / (scale**2 * xi * denominator)) / denominator
+        - 2 * log1p_scaled_residual / xi**3
+    )
+    yield {
+        # ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)²
+        "sum_inverse_denominator_sq": block.sum(inverse_denominator_squared),
+        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1)²) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
+        "sum_power_over_denominator_sq": block.dot(inverse_denominator_squared, power),
+        # ∑ᵢ (xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)²
+        "sum_residual_over_denominator_sq": block.dot(residual, inverse_denominator_squared),
+        # ∑ᵢ ((xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)²) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
+        "sum_residual_power_over_denominator_sq": block.dot(
+            residual,
+            power * inverse_denominator_squared,
+        ),
+        # ∑ᵢ d_xiᵢ powerᵢ / (ξ (xᵢ − loc) / scale + 1)
+        "sum_d_xi_power_over_denominator": block.dot(d_xi, power * inverse_denominator),
+        # ∑ᵢ (xᵢ − loc)² / (ξ (xᵢ − loc) / scale + 1)²
+        "sum_residual_sq_over_denominator_sq": block.dot(
+            inverse_denominator_squared,
+            residual_squared,
+        ),
+        # ∑ᵢ (xᵢ − loc)² powerᵢ / (ξ (xᵢ − loc) / scale + 1)²
+        "sum_residual_sq_power_over_denominator_sq": block.dot(
+            inverse_denominator_squared,
+            power * residual_squared,
+        ),
+        # ∑ᵢ (xᵢ − loc) d_xiᵢ powerᵢ / (ξ (xᵢ − loc) / scale + 1)
+        "sum_residual_d_xi_power_over_denominator": block.dot(
+            residual,
+            d_xi * power * inverse_denominator,
+        ),
+        # ∑ᵢ d_xiᵢ² powerᵢ
+        "sum_d_xi_sq_power": block.dot(d_xi**2, power),
+        # ∑ᵢ d2_xiᵢ powerᵢ
+        "sum_d2_xi_power": block.dot(d2_xi, power),
     }
 
 
 def log_density(block: Block, loc: Array, scale: Array, xi: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # xᵢ − loc
     residual = x - loc
-    log1p_argument = np.log1p(xi * residual / scale)
-    # −log scale − exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1)) − (1 + 1/ξ) log(ξ (xᵢ − loc) / scale +
-    #   1)
-    return -((1 + 1 / xi) * log1p_argument) - np.log(scale) - np.exp(-log1p_argument / xi)
+    log1p_scaled_residual = np.log1p(xi * residual / scale)
+    return (
+        -(1 + 1 / xi) * log1p_scaled_residual - np.log(scale) - np.exp(-log1p_scaled_residual / xi)
+    )
 
 
 @cache

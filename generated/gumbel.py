@@ -50,10 +50,63 @@ __all__ = [
 ]
 
 
+def estimate_loc(rows: Rows, scale: Array) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    sums = rows.reduce(sums_for_loc, scale)
+    # loc = scale (log n − log ∑ᵢ exp(−xᵢ/scale))
+    return scale * (np.log(rows.n) - sums.logsumexp_minus_x_over_scale)
+
+
+def sums_for_loc(block: Block, scale: Array) -> Sums:
+    """The sums over a block of rows that `estimate_loc` needs."""
+    x = block.data["x"]
+    yield {
+        # log ∑ᵢ exp(−xᵢ/scale)
+        "logsumexp_minus_x_over_scale": block.logsumexp(-x / scale),
+    }
+
+
+def derivatives(rows: Rows, loc: Array, scale: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    sums = rows.reduce(row_sums, loc, scale)
+    # ℓ = −n log scale − ∑ᵢ exp(−(xᵢ − loc) / scale) − (1/scale) ∑ᵢ (xᵢ − loc)
+    yield [-sums.sum_exp_minus_standardised, -sums.sum_residual / scale, -rows.n * np.log(scale)]
+    yield {
+        # ∂ℓ/∂loc = (n − ∑ᵢ exp(−(xᵢ − loc) / scale)) / scale
+        "loc": (rows.n - sums.sum_exp_minus_standardised) / scale,
+        # ∂ℓ/∂scale = ((1/scale) ∑ᵢ (xᵢ − loc) − n − (1/scale) ∑ᵢ (xᵢ − loc) exp(−(xᵢ − loc) /
+        #   scale)) / scale
+        "scale": (
+            (sums.sum_residual / scale - rows.n - sums.sum_residual_exp_minus_standardised / scale)
+            / scale
+        ),
+    }
+    yield {
+        # ∂²ℓ/∂loc² = −(1/scale²) ∑ᵢ exp(−(xᵢ − loc) / scale)
+        ("loc", "loc"): -sums.sum_exp_minus_standardised / scale**2,
+        ("loc", "scale"): (
+            (
+                sums.sum_exp_minus_standardised
+                - rows.n
+                - sums.sum_residual_exp_minus_standardised / scale
+            )
+            / scale**2
+        ),
+        ("scale", "scale"): (
+            (
+                rows.n
+                + 2 * sums.sum_residual_exp_minus_standardised / scale
+                - sums.sum_residual_sq_exp_minus_standardised / scale**2
+                - 2 * sums.sum_residual / scale
+            )
+            / scale**2
+        ),
+    }
+
+
 def row_sums(block: Block, loc: Array, scale: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     x = block.data["x"]
-    # xᵢ − loc
     residual = x - loc
     exp_minus_standardised = np.exp(-residual / scale)
     yield {
@@ -64,69 +117,19 @@ def row_sums(block: Block, loc: Array, scale: Array) -> Sums:
     }
     yield {
         # ∑ᵢ (xᵢ − loc) exp(−(xᵢ − loc) / scale)
-        "score_scale_sum": block.dot(residual, exp_minus_standardised),
+        "sum_residual_exp_minus_standardised": block.dot(residual, exp_minus_standardised),
     }
     yield {
         # ∑ᵢ (xᵢ − loc)² exp(−(xᵢ − loc) / scale)
-        "hessian_scale_sum": block.dot(residual**2, exp_minus_standardised),
+        "sum_residual_sq_exp_minus_standardised": block.dot(residual**2, exp_minus_standardised),
     }
-
-
-def derivatives(rows: Rows, loc: Array, scale: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    sums = rows.reduce(row_sums, loc, scale)
-    # ℓ = −n log scale − ∑ᵢ exp(−(xᵢ − loc) / scale) − (1/scale) ∑ᵢ (xᵢ − loc)
-    yield [-sums.sum_exp_minus_standardised, -sums.sum_residual / scale, -rows.n * np.log(scale)]
-    yield {
-        # ∂ℓ/∂loc = n/scale − (1/scale) ∑ᵢ exp(−(xᵢ − loc) / scale)
-        "loc": rows.n / scale - sums.sum_exp_minus_standardised / scale,
-        # ∂ℓ/∂scale = (1/scale²) ∑ᵢ (xᵢ − loc) − n/scale − score_scale_sum/scale²
-        "scale": sums.sum_residual / scale**2 - rows.n / scale - sums.score_scale_sum / scale**2,
-    }
-    yield {
-        # ∂²ℓ/∂loc ∂loc = −(1/scale²) ∑ᵢ exp(−(xᵢ − loc) / scale)
-        ("loc", "loc"): -sums.sum_exp_minus_standardised / scale**2,
-        # ∂²ℓ/∂loc ∂scale = (1/scale²) ∑ᵢ exp(−(xᵢ − loc) / scale) − n/scale² −
-        #   score_scale_sum/scale³
-        ("loc", "scale"): (
-            sums.sum_exp_minus_standardised / scale**2
-            - rows.n / scale**2
-            - sums.score_scale_sum / scale**3
-        ),
-        # ∂²ℓ/∂scale ∂scale = n/scale² + 2 score_scale_sum / scale³ − hessian_scale_sum/scale⁴ −
-        #   (2/scale³) ∑ᵢ (xᵢ − loc)
-        ("scale", "scale"): (
-            rows.n / scale**2
-            + 2 * sums.score_scale_sum / scale**3
-            - sums.hessian_scale_sum / scale**4
-            - 2 * sums.sum_residual / scale**3
-        ),
-    }
-
-
-def loc_sums(block: Block, scale: Array) -> Sums:
-    """The sums over a block of rows that `estimate_loc` needs."""
-    x = block.data["x"]
-    yield {
-        # log ∑ᵢ exp(−xᵢ/scale)
-        "logsumexp_minus_x_over_scale": block.logsumexp(-x / scale),
-    }
-
-
-def estimate_loc(rows: Rows, scale: Array) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    sums = rows.reduce(loc_sums, scale)
-    # loc = scale (log n − log ∑ᵢ exp(−xᵢ/scale))
-    return scale * (np.log(rows.n) - sums.logsumexp_minus_x_over_scale)
 
 
 def log_density(block: Block, loc: Array, scale: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # xᵢ − loc
     residual = x - loc
-    # −(xᵢ − loc) / scale − log scale − exp(−(xᵢ − loc) / scale)
-    return -(residual / scale) - np.log(scale) - np.exp(-residual / scale)
+    return -residual / scale - np.log(scale) - np.exp(-residual / scale)
 
 
 @cache

@@ -52,58 +52,87 @@ __all__ = [
 ]
 
 
-def row_sums(block: Block, beta: Array, gamma: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+def estimate_beta(rows: Rows, gamma: Array) -> Array:
+    """The score equations are linear in these parameters, so they form one system."""
+    ridge = rows.constants["ridge"]
+    X_is_slope = rows.is_slope("X")
+    d = rows.sizes["d"]
+    sums = rows.reduce(sums_for_beta, gamma)
+    # The normal equations for β
+    return rows.solve(
+        ridge * X_is_slope[:, None] * np.eye(d) + sums.weighted_gram,
+        sums.sum_X_y_exp_minus_eta,
+    )
+
+
+def sums_for_beta(block: Block, gamma: Array) -> Sums:
+    """The sums over a block of rows that `estimate_beta` needs."""
     X = block.data["X"]
     y = block.data["y"]
-    # xᵢᵀγ
-    linear_predictor = X @ gamma
-    # xᵢᵀβ
-    beta_predictor = X @ beta
-    # yᵢ − xᵢᵀβ
-    residual = y - beta_predictor
-    exp_minus_linear_predictor = np.exp(-linear_predictor)
-    yield {
-        # ∑ᵢ xᵢᵀγ
-        "sum_linear_predictor": block.sum(linear_predictor),
-        # ∑ᵢ (yᵢ − xᵢᵀβ)² exp(−xᵢᵀγ)
-        "loglik_sum": block.dot(residual**2, exp_minus_linear_predictor),
-    }
-    score_gamma_factor = residual**2 * exp_minus_linear_predictor - 1
-    yield {
-        # ∑ᵢ (yᵢ − xᵢᵀβ) exp(−xᵢᵀγ) xᵢ
-        "score_beta_sum": block.cross(X, residual * exp_minus_linear_predictor),
-        # Xᵀ score_gamma_factor
-        "sum_X_score_gamma_factor": block.cross(X, score_gamma_factor),
-    }
+    eta = X @ gamma
+    exp_minus_eta = np.exp(-eta)
     yield {
         # ∑ᵢ exp(−xᵢᵀγ) xᵢxᵢᵀ
-        "weighted_gram": block.cross(X, X, exp_minus_linear_predictor),
-        # ∑ᵢ (yᵢ − xᵢᵀβ) exp(−xᵢᵀγ) xᵢxᵢᵀ
-        "weighted_gram_2": block.cross(X, X, residual * exp_minus_linear_predictor),
-        # ∑ᵢ (yᵢ − xᵢᵀβ)² exp(−xᵢᵀγ) xᵢxᵢᵀ
-        "weighted_gram_3": block.cross(X, X, residual**2 * exp_minus_linear_predictor),
+        "weighted_gram": block.cross(X, X, exp_minus_eta),
+        # ∑ᵢ yᵢ exp(−xᵢᵀγ) xᵢ
+        "sum_X_y_exp_minus_eta": block.cross(X, y * exp_minus_eta),
     }
 
 
 def derivatives(rows: Rows, beta: Array, gamma: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, beta, gamma)
-    # ℓ = −loglik_sum/2 − (n/2) log(2 π) − (1/2) ∑ᵢ xᵢᵀγ
-    yield [-sums.sum_linear_predictor / 2, -sums.loglik_sum / 2, -rows.n * np.log(2 * np.pi) / 2]
+    # ℓ = −(n/2) log(2 π) − (1/2) ∑ᵢ xᵢᵀγ − (1/2) ∑ᵢ (yᵢ − xᵢᵀβ)² exp(−xᵢᵀγ)
+    yield [
+        -sums.sum_eta / 2,
+        -sums.sum_residual_sq_exp_minus_eta / 2,
+        -rows.n * np.log(2 * np.pi) / 2,
+    ]
     yield {
-        # ∂ℓ/∂βⱼ = score_beta_sumⱼ
-        "beta": sums.score_beta_sum,
-        # ∂ℓ/∂γⱼ = sum_X_score_gamma_factorⱼ/2
-        "gamma": sums.sum_X_score_gamma_factor / 2,
+        # ∂ℓ/∂β = ∑ᵢ (yᵢ − xᵢᵀβ) exp(−xᵢᵀγ) xᵢ
+        "beta": sums.sum_X_residual_exp_minus_eta,
+        # ∂ℓ/∂γ = (1/2) ∑ᵢ ((yᵢ − xᵢᵀβ)² exp(−xᵢᵀγ) − 1) xᵢ
+        "gamma": sums.sum_X_score_gamma / 2,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −∑ᵢ xᵢⱼ xᵢₗ exp(−xᵢᵀγ)
+        # ∂²ℓ/∂β ∂βᵀ = −∑ᵢ exp(−xᵢᵀγ) xᵢxᵢᵀ
         ("beta", "beta", "j,k"): -sums.weighted_gram,
-        # ∂²ℓ/∂βⱼ ∂γₗ = −weighted_gram_2ⱼₗ
-        ("beta", "gamma", "j,k"): -sums.weighted_gram_2,
-        # ∂²ℓ/∂γⱼ ∂γₗ = −weighted_gram_3ⱼₗ/2
-        ("gamma", "gamma", "j,k"): -sums.weighted_gram_3 / 2,
+        # ∂²ℓ/∂β ∂γᵀ = −∑ᵢ (yᵢ − xᵢᵀβ) exp(−xᵢᵀγ) xᵢxᵢᵀ
+        ("beta", "gamma", "j,k"): -sums.sum_X_X_residual_exp_minus_eta,
+        # ∂²ℓ/∂γ ∂γᵀ = −(1/2) ∑ᵢ (yᵢ − xᵢᵀβ)² exp(−xᵢᵀγ) xᵢxᵢᵀ
+        ("gamma", "gamma", "j,k"): -sums.sum_X_X_residual_sq_exp_minus_eta / 2,
+    }
+
+
+def row_sums(block: Block, beta: Array, gamma: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    X = block.data["X"]
+    y = block.data["y"]
+    eta = X @ gamma
+    exp_minus_eta = np.exp(-eta)
+    eta_beta = X @ beta
+    residual = y - eta_beta
+    residual_squared = residual**2
+    yield {
+        # ∑ᵢ xᵢᵀγ
+        "sum_eta": block.sum(eta),
+        # ∑ᵢ (yᵢ − xᵢᵀβ)² exp(−xᵢᵀγ)
+        "sum_residual_sq_exp_minus_eta": block.dot(residual_squared, exp_minus_eta),
+    }
+    score_gamma = exp_minus_eta * residual_squared - 1
+    yield {
+        # ∑ᵢ (yᵢ − xᵢᵀβ) exp(−xᵢᵀγ) xᵢ
+        "sum_X_residual_exp_minus_eta": block.cross(X, residual * exp_minus_eta),
+        # Xᵀ score_gamma
+        "sum_X_score_gamma": block.cross(X, score_gamma),
+    }
+    yield {
+        # ∑ᵢ exp(−xᵢᵀγ) xᵢxᵢᵀ
+        "weighted_gram": block.cross(X, X, exp_minus_eta),
+        # ∑ᵢ (yᵢ − xᵢᵀβ) exp(−xᵢᵀγ) xᵢxᵢᵀ
+        "sum_X_X_residual_exp_minus_eta": block.cross(X, X, residual * exp_minus_eta),
+        # ∑ᵢ (yᵢ − xᵢᵀβ)² exp(−xᵢᵀγ) xᵢxᵢᵀ
+        "sum_X_X_residual_sq_exp_minus_eta": block.cross(X, X, exp_minus_eta * residual_squared),
     }
 
 
@@ -111,73 +140,35 @@ def prior_derivatives(rows: Rows, beta: Array, gamma: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # βᵀDβ
-    total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # γᵀDγ
-    total_X_is_slope_gamma_squared = gamma**2 @ X_is_slope
-    # ℓ = −ridge (βᵀDβ + γᵀDγ) / 2
-    yield [-ridge * (total_X_is_slope_beta_squared + total_X_is_slope_gamma_squared) / 2]
+    # log prior = −ridge (βᵀDβ + γᵀDγ) / 2
+    yield [-ridge * (beta**2 @ X_is_slope + gamma**2 @ X_is_slope) / 2]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ
+        # ∂log prior/∂β = −ridge Dβ
         "beta": -ridge * X_is_slope * beta,
-        # ∂ℓ/∂γⱼ = −ridge Dⱼⱼ γⱼ
+        # ∂log prior/∂γ = −ridge Dγ
         "gamma": -ridge * X_is_slope * gamma,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ
+        # ∂²log prior/∂βⱼ² = −ridge Dⱼⱼ
         ("beta", "beta", "j,j"): -ridge * X_is_slope,
-        # ∂²ℓ/∂γⱼ ∂γⱼ = −ridge Dⱼⱼ
+        # ∂²log prior/∂γⱼ² = −ridge Dⱼⱼ
         ("gamma", "gamma", "j,j"): -ridge * X_is_slope,
     }
-
-
-def beta_sums(block: Block, gamma: Array) -> Sums:
-    """The sums over a block of rows that `estimate_beta` needs."""
-    X = block.data["X"]
-    y = block.data["y"]
-    # xᵢᵀγ
-    linear_predictor = X @ gamma
-    exp_minus_linear_predictor = np.exp(-linear_predictor)
-    yield {
-        # ∑ᵢ exp(−xᵢᵀγ) xᵢxᵢᵀ
-        "weighted_gram": block.cross(X, X, exp_minus_linear_predictor),
-        # ∑ᵢ yᵢ exp(−xᵢᵀγ) xᵢ
-        "beta_sum": block.cross(X, y * exp_minus_linear_predictor),
-    }
-
-
-def estimate_beta(rows: Rows, gamma: Array) -> Array:
-    """The score equations are linear in these parameters, so they form one system."""
-    ridge = rows.constants["ridge"]
-    X_is_slope = rows.is_slope("X")
-    d = rows.sizes["d"]
-    sums = rows.reduce(beta_sums, gamma)
-    # The normal equations for β
-    return rows.solve(ridge * X_is_slope[:, None] * np.eye(d) + sums.weighted_gram, sums.beta_sum)
 
 
 def log_density(block: Block, beta: Array, gamma: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # xᵢᵀγ
-    linear_predictor = X @ gamma
-    # xᵢᵀβ
-    beta_predictor = X @ beta
-    # yᵢ − xᵢᵀβ
-    residual = y - beta_predictor
-    # −xᵢᵀγ/2 − (1/2) log(2 π) − ((yᵢ − xᵢᵀβ)² / 2) exp(−xᵢᵀγ)
-    return (
-        -(linear_predictor / 2)
-        - np.log(2 * np.pi) / 2
-        - residual**2 * np.exp(-linear_predictor) / 2
-    )
+    eta = X @ gamma
+    eta_beta = X @ beta
+    residual = y - eta_beta
+    return (-eta - np.log(2 * np.pi) - residual**2 * np.exp(-eta)) / 2
 
 
 def prediction(block: Block, beta: Array, gamma: Array) -> Array:
     """The expected response for each row."""
     X = block.data["X"]
-    # xᵢᵀβ
     return X @ beta
 
 

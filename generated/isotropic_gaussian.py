@@ -51,6 +51,22 @@ __all__ = [
 ]
 
 
+def estimate_mu(rows: Rows) -> Array:
+    """The score is linear in the parameter, so one division solves it."""
+    stats = rows.reduce(statistics)
+    # μ = (1/n) ∑ᵢ xᵢ
+    return stats.sum_X / rows.n
+
+
+def estimate_sigma2(rows: Rows, mu: Array) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    d = rows.sizes["d"]
+    sums = rows.reduce(row_sums, mu)
+    second_total_sum_squares = rows.resolved(sums.sum_squares.sum(), rows.n * (mu @ mu))
+    # σ² = (1 / (n d)) ∑ᵢ ‖xᵢ − μ‖²
+    return second_total_sum_squares / (rows.n * d)
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     X = block.data["X"]
@@ -58,22 +74,6 @@ def statistics(block: Block) -> Sums:
         # ∑ᵢ xᵢ
         "sum_X": block.sum(X),
     }
-
-
-def row_sums(block: Block, mu: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    X = block.data["X"]
-    # xᵢ − μ
-    residual = X - mu
-    yield {
-        # ∑ᵢ (xᵢⱼ − μⱼ)²
-        "sum_squares": block.dot(residual, residual),
-    }
-    yield {
-        # ∑ᵢ (xᵢ − μ)
-        "sum_residual": block.sum(residual),
-    }
-    yield {}
 
 
 def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
@@ -89,50 +89,43 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
         -rows.n * d * np.log(sigma2) / 2,
     ]
     yield {
-        # ∂ℓ/∂μⱼ = (1/σ²) ∑ᵢ (xᵢⱼ − μⱼ)
+        # ∂ℓ/∂μ = (1/σ²) ∑ᵢ (xᵢ − μ)
         "mu": sums.sum_residual / sigma2,
-        # ∂ℓ/∂σ² = (1 / (2 σ⁴)) ∑ᵢ ‖xᵢ − μ‖² − n d / (2 σ²)
-        "sigma2": total_sum_squares / (2 * sigma2**2) - rows.n * d / (2 * sigma2),
+        # ∂ℓ/∂σ² = ((1/σ²) ∑ᵢ ‖xᵢ − μ‖² − n d) / (2 σ²)
+        "sigma2": (total_sum_squares / sigma2 - rows.n * d) / (2 * sigma2),
     }
     yield {
-        # ∂²ℓ/∂μⱼ ∂μⱼ = −n/σ²
+        # ∂²ℓ/∂μⱼ² = −n/σ²
         ("mu", "mu", "j,j"): -rows.n / sigma2,
-        # ∂²ℓ/∂μⱼ ∂σ² = −(1/σ⁴) ∑ᵢ (xᵢⱼ − μⱼ)
+        # ∂²ℓ/∂μ ∂σ² = −(1/σ⁴) ∑ᵢ (xᵢ − μ)
         ("mu", "sigma2", "j,"): -sums.sum_residual / sigma2**2,
-        # ∂²ℓ/∂σ² ∂σ² = n d / (2 σ⁴) − (1/σ⁶) ∑ᵢ ‖xᵢ − μ‖²
-        ("sigma2", "sigma2"): rows.n * d / (2 * sigma2**2) - total_sum_squares / sigma2**3,
+        # ∂²ℓ/∂(σ²)² = (n d − (2/σ²) ∑ᵢ ‖xᵢ − μ‖²) / (2 σ⁴)
+        ("sigma2", "sigma2"): (rows.n * d - 2 * total_sum_squares / sigma2) / (2 * sigma2**2),
     }
 
 
-def estimate_mu(rows: Rows) -> Array:
-    """The score is linear in the parameter, so one division solves it."""
-    stats = rows.reduce(statistics)
-    # μⱼ = (1/n) ∑ᵢ xᵢⱼ
-    return stats.sum_X / rows.n
-
-
-def estimate_sigma2(rows: Rows, mu: Array) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    d = rows.sizes["d"]
-    sums = rows.reduce(row_sums, mu)
-    # ∑ᵢ ‖xᵢ − μ‖²
-    total_sum_squares = sums.sum_squares.sum()
-    # ‖μ‖²
-    total_mu_squared = mu @ mu
-    # σ² = (1 / (n d)) ∑ᵢ ‖xᵢ − μ‖²
-    return rows.resolved(total_sum_squares, rows.n * total_mu_squared) / (rows.n * d)
+def row_sums(block: Block, mu: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    X = block.data["X"]
+    residual = X - mu
+    yield {
+        # ∑ᵢ (xᵢⱼ − μⱼ)²
+        "sum_squares": block.dot(residual, residual),
+    }
+    yield {
+        # ∑ᵢ (xᵢ − μ)
+        "sum_residual": block.sum(residual),
+    }
 
 
 def log_density(block: Block, mu: Array, sigma2: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     d = block.sizes["d"]
-    # xᵢ − μ
     residual = X - mu
     # ‖xᵢ − μ‖²
     distance = contract("ij,ij->i", residual, residual)
-    # −d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ‖xᵢ − μ‖²
-    return -(distance / (2 * sigma2)) - d * (np.log(2 * np.pi) + np.log(sigma2)) / 2
+    return (-distance / sigma2 - d * (np.log(2 * np.pi) + np.log(sigma2))) / 2
 
 
 @cache

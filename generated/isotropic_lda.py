@@ -38,6 +38,7 @@ from derive.runtime import (
     contract,
     floored_log,
     load_fit,
+    relative_distances,
 )
 
 __all__ = [
@@ -55,93 +56,6 @@ __all__ = [
 ]
 
 
-def statistics(block: Block) -> Sums:
-    """The statistics of a block of rows that no parameter enters."""
-    y = block.data["y"]
-    K = block.sizes["K"]
-    X = block.data["X"]
-    yield {
-        # nₖ
-        "class_counts": block.by_class(y, K).count(),
-        # ∑[i: yᵢ = k] xᵢ
-        "class_sum_X": block.by_class(y, K).sum(X),
-    }
-
-
-def row_sums(block: Block, mu: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    X = block.data["X"]
-    y = block.data["y"]
-    K = block.sizes["K"]
-    # xᵢ − μ[yᵢ]
-    residual = X - mu.take(y, axis=0)
-    yield {
-        # ∑ᵢ (xᵢⱼ − μ[yᵢ, j])²
-        "sum_squares": block.dot(residual, residual),
-    }
-    yield {
-        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
-        "class_sum_residual": block.by_class(y, K).sum(residual),
-    }
-    yield {}
-
-
-def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    d = rows.sizes["d"]
-    stats = rows.reduce(statistics)
-    # ∑ₖ nₖ log priorₖ
-    total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
-    sums = rows.reduce(row_sums, mu)
-    # ∑ᵢ ‖xᵢ − μ[yᵢ]‖²
-    total_sum_squares = sums.sum_squares.sum()
-    # ℓ = ∑ₖ nₖ log priorₖ − n d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ∑ᵢ ‖xᵢ − μ[yᵢ]‖²
-    yield [
-        total_class_counts_log_prior,
-        -total_sum_squares / (2 * sigma2),
-        -rows.n * d * np.log(2 * np.pi) / 2,
-        -rows.n * d * np.log(sigma2) / 2,
-    ]
-    yield {
-        # ∂ℓ/∂priorₖ = nₖ/priorₖ
-        "prior": stats.class_counts / prior,
-        # ∂ℓ/∂μₖⱼ = (1/σ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
-        "mu": sums.class_sum_residual / sigma2,
-        # ∂ℓ/∂σ² = (1 / (2 σ⁴)) ∑ᵢ ‖xᵢ − μ[yᵢ]‖² − n d / (2 σ²)
-        "sigma2": total_sum_squares / (2 * sigma2**2) - rows.n * d / (2 * sigma2),
-    }
-    yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
-        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂μₖⱼ ∂μₖⱼ = −nₖ/σ²
-        ("mu", "mu", "jk,jk"): -stats.class_counts[:, None] / sigma2,
-        # ∂²ℓ/∂μₖⱼ ∂σ² = −(1/σ⁴) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
-        ("mu", "sigma2", "jk,"): -sums.class_sum_residual / sigma2**2,
-        # ∂²ℓ/∂σ² ∂σ² = n d / (2 σ⁴) − (1/σ⁶) ∑ᵢ ‖xᵢ − μ[yᵢ]‖²
-        ("sigma2", "sigma2"): rows.n * d / (2 * sigma2**2) - total_sum_squares / sigma2**3,
-    }
-
-
-def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
-    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
-    ridge = rows.constants["ridge"]
-    d = rows.sizes["d"]
-    # ℓ = −ridge d / (2 σ²)
-    yield [-ridge * d / (2 * sigma2)]
-    yield {
-        # ∂ℓ/∂priorₖ = 0
-        "prior": 0,
-        # ∂ℓ/∂μₖⱼ = 0
-        "mu": 0,
-        # ∂ℓ/∂σ² = ridge d / (2 σ⁴)
-        "sigma2": ridge * d / (2 * sigma2**2),
-    }
-    yield {
-        # ∂²ℓ/∂σ² ∂σ² = −ridge d / σ⁶
-        ("sigma2", "sigma2"): -ridge * d / sigma2**3,
-    }
-
-
 def estimate_prior(rows: Rows) -> Array:
     """The entries must total one.
 
@@ -156,7 +70,7 @@ def estimate_prior(rows: Rows) -> Array:
 def estimate_mu(rows: Rows) -> Array:
     """The score is linear in the parameter, so one division solves it."""
     stats = rows.reduce(statistics)
-    # μₖⱼ = (1/nₖ) ∑[i: yᵢ = k] xᵢⱼ
+    # μₖ = (1/nₖ) ∑[i: yᵢ = k] xᵢ
     return stats.class_sum_X / stats.class_counts[:, None]
 
 
@@ -165,17 +79,92 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     ridge = rows.constants["ridge"]
     d = rows.sizes["d"]
     sums = rows.reduce(row_sums, mu)
+    stats = rows.reduce(statistics)
+    second_total_sum_squares = rows.resolved(
+        sums.sum_squares.sum(),
+        (stats.class_counts[:, None] * mu**2).sum(),
+    )
+    # σ² = (∑ᵢ ‖xᵢ − μ[yᵢ]‖² + ridge d) / (n d)
+    return (ridge * d + second_total_sum_squares) / (rows.n * d)
+
+
+def statistics(block: Block) -> Sums:
+    """The statistics of a block of rows that no parameter enters."""
+    X = block.data["X"]
+    y = block.data["y"]
+    K = block.sizes["K"]
+    yield {
+        # nₖ
+        "class_counts": block.by_class(y, K).count(),
+        # ∑[i: yᵢ = k] xᵢ
+        "class_sum_X": block.by_class(y, K).sum(X),
+    }
+
+
+def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    d = rows.sizes["d"]
+    stats = rows.reduce(statistics)
+    sums = rows.reduce(row_sums, mu)
     # ∑ᵢ ‖xᵢ − μ[yᵢ]‖²
     total_sum_squares = sums.sum_squares.sum()
-    stats = rows.reduce(statistics)
-    # ∑ₖ nₖ μₖⱼ²
-    class_counts_mu_squared = mu.T**2 @ stats.class_counts
-    # ∑ₖ nₖ ‖μₖ‖²
-    total_class_counts_mu_squared = class_counts_mu_squared.sum()
-    # σ² = (∑ᵢ ‖xᵢ − μ[yᵢ]‖² + ridge d) / (n d)
-    return (ridge * d + rows.resolved(total_sum_squares, total_class_counts_mu_squared)) / (
-        rows.n * d
-    )
+    # ℓ = ∑ₖ nₖ log priorₖ − n d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ∑ᵢ ‖xᵢ − μ[yᵢ]‖²
+    yield [
+        stats.class_counts @ floored_log(prior),
+        -total_sum_squares / (2 * sigma2),
+        -rows.n * d * np.log(2 * np.pi) / 2,
+        -rows.n * d * np.log(sigma2) / 2,
+    ]
+    yield {
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
+        "prior": stats.class_counts / prior,
+        # ∂ℓ/∂μₖ = (1/σ²) ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+        "mu": sums.class_sum_residual / sigma2,
+        # ∂ℓ/∂σ² = ((1/σ²) ∑ᵢ ‖xᵢ − μ[yᵢ]‖² − n d) / (2 σ²)
+        "sigma2": (total_sum_squares / sigma2 - rows.n * d) / (2 * sigma2),
+    }
+    yield {
+        # ∂²ℓ/∂priorₖ² = −nₖ/priorₖ²
+        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
+        # ∂²ℓ/∂μₖⱼ² = −nₖ/σ²
+        ("mu", "mu", "jk,jk"): -stats.class_counts[:, None] / sigma2,
+        # ∂²ℓ/∂μₖ ∂σ² = −(1/σ⁴) ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+        ("mu", "sigma2", "jk,"): -sums.class_sum_residual / sigma2**2,
+        # ∂²ℓ/∂(σ²)² = (n d − (2/σ²) ∑ᵢ ‖xᵢ − μ[yᵢ]‖²) / (2 σ⁴)
+        ("sigma2", "sigma2"): (rows.n * d - 2 * total_sum_squares / sigma2) / (2 * sigma2**2),
+    }
+
+
+def row_sums(block: Block, mu: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    X = block.data["X"]
+    y = block.data["y"]
+    K = block.sizes["K"]
+    residual = X - mu.take(y, axis=0)
+    yield {
+        # ∑ᵢ (xᵢⱼ − μ[yᵢ, j])²
+        "sum_squares": block.dot(residual, residual),
+    }
+    yield {
+        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+        "class_sum_residual": block.by_class(y, K).sum(residual),
+    }
+
+
+def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
+    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
+    ridge = rows.constants["ridge"]
+    d = rows.sizes["d"]
+    # log prior = −ridge d / (2 σ²)
+    yield [-ridge * d / (2 * sigma2)]
+    yield {
+        # ∂log prior/∂σ² = ridge d / (2 σ⁴)
+        "sigma2": ridge * d / (2 * sigma2**2),
+    }
+    yield {
+        # ∂²log prior/∂(σ²)² = −ridge d / σ⁶
+        ("sigma2", "sigma2"): -ridge * d / sigma2**3,
+    }
 
 
 def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
@@ -183,27 +172,20 @@ def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     X = block.data["X"]
     y = block.data["y"]
     d = block.sizes["d"]
-    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
     # ‖xᵢ − μ[yᵢ]‖²
     distance = contract("ij,ij->i", residual, residual)
-    # log prior[yᵢ] − d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ‖xᵢ − μ[yᵢ]‖²
-    return (
-        floored_log(prior[y])
-        - distance / (2 * sigma2)
-        - d * (np.log(2 * np.pi) + np.log(sigma2)) / 2
-    )
+    log_prior = floored_log(prior)
+    return log_prior[y] - distance / (2 * sigma2) - d * (np.log(2 * np.pi) + np.log(sigma2)) / 2
 
 
 def prediction(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
-    # xᵢ − μₖ
-    X_residual = X[:, None, :] - mu
     # ‖xᵢ − μₖ‖²
-    distance_2 = contract("ijk,ijk->ij", X_residual, X_residual)
+    distance = relative_distances(X, mu)
     # log priorₖ − (1 / (2 σ²)) ‖xᵢ − μₖ‖²
-    return floored_log(prior) - distance_2 / (2 * sigma2)
+    return floored_log(prior) - distance / (2 * sigma2)
 
 
 @cache

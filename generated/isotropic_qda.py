@@ -39,6 +39,7 @@ from derive.runtime import (
     contract,
     floored_log,
     load_fit,
+    squared_distances,
 )
 
 __all__ = [
@@ -56,100 +57,6 @@ __all__ = [
 ]
 
 
-def statistics(block: Block) -> Sums:
-    """The statistics of a block of rows that no parameter enters."""
-    y = block.data["y"]
-    K = block.sizes["K"]
-    X = block.data["X"]
-    yield {
-        # nₖ
-        "class_counts": block.by_class(y, K).count(),
-        # ∑[i: yᵢ = k] xᵢ
-        "class_sum_X": block.by_class(y, K).sum(X),
-    }
-
-
-def row_sums(block: Block, mu: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    X = block.data["X"]
-    y = block.data["y"]
-    K = block.sizes["K"]
-    # xᵢ − μ[yᵢ]
-    residual = X - mu.take(y, axis=0)
-    yield {
-        # ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
-        "class_sum_squares": block.by_class(y, K).dot(residual, residual),
-    }
-    yield {
-        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
-        "class_sum_residual": block.by_class(y, K).sum(residual),
-    }
-    yield {}
-
-
-def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    d = rows.sizes["d"]
-    stats = rows.reduce(statistics)
-    # ∑ₖ nₖ log priorₖ
-    total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
-    sums = rows.reduce(row_sums, mu)
-    # ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²
-    product = sums.class_sum_squares.sum(axis=-1)
-    # ∑ₖ (1/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²
-    total_product_over_sigma2 = (product / sigma2).sum()
-    # ∑ₖ nₖ log(σₖ²)
-    total_class_counts_log_sigma2 = stats.class_counts @ np.log(sigma2)
-    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2 π) − (1/2) ∑ₖ (1/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² −
-    #   (d/2) ∑ₖ nₖ log(σₖ²)
-    yield [
-        total_class_counts_log_prior,
-        -total_product_over_sigma2 / 2,
-        -d * total_class_counts_log_sigma2 / 2,
-        -rows.n * d * np.log(2 * np.pi) / 2,
-    ]
-    yield {
-        # ∂ℓ/∂priorₖ = nₖ/priorₖ
-        "prior": stats.class_counts / prior,
-        # ∂ℓ/∂μₖⱼ = (1/σₖ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
-        "mu": sums.class_sum_residual / sigma2[:, None],
-        # ∂ℓ/∂σ²ₖ = (1 / (2 σₖ⁴)) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² − d nₖ / (2 σₖ²)
-        "sigma2": product / (2 * sigma2**2) - d * stats.class_counts / (2 * sigma2),
-    }
-    yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
-        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂μₖⱼ ∂μₖⱼ = −nₖ/σₖ²
-        ("mu", "mu", "jk,jk"): -stats.class_counts[:, None] / sigma2[:, None],
-        # ∂²ℓ/∂μₖⱼ ∂σ²ₖ = −(1/σₖ⁴) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
-        ("mu", "sigma2", "jk,j"): -sums.class_sum_residual / sigma2[:, None] ** 2,
-        # ∂²ℓ/∂σ²ₖ ∂σ²ₖ = d nₖ / (2 σₖ⁴) − (1/σₖ⁶) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²
-        ("sigma2", "sigma2", "j,j"): d * stats.class_counts / (2 * sigma2**2) - product / sigma2**3,
-    }
-
-
-def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
-    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
-    ridge = rows.constants["ridge"]
-    d = rows.sizes["d"]
-    # ∑ₖ 1/σₖ²
-    total_inverse_sigma2 = (1 / sigma2).sum()
-    # ℓ = −(ridge d / 2) ∑ₖ 1/σₖ²
-    yield [-ridge * d * total_inverse_sigma2 / 2]
-    yield {
-        # ∂ℓ/∂priorₖ = 0
-        "prior": 0,
-        # ∂ℓ/∂μₖⱼ = 0
-        "mu": 0,
-        # ∂ℓ/∂σ²ₖ = ridge d / (2 σₖ⁴)
-        "sigma2": ridge * d / (2 * sigma2**2),
-    }
-    yield {
-        # ∂²ℓ/∂σ²ₖ ∂σ²ₖ = −ridge d / σₖ⁶
-        ("sigma2", "sigma2", "j,j"): -ridge * d / sigma2**3,
-    }
-
-
 def estimate_prior(rows: Rows) -> Array:
     """The entries must total one.
 
@@ -164,7 +71,7 @@ def estimate_prior(rows: Rows) -> Array:
 def estimate_mu(rows: Rows) -> Array:
     """The score is linear in the parameter, so one division solves it."""
     stats = rows.reduce(statistics)
-    # μₖⱼ = (1/nₖ) ∑[i: yᵢ = k] xᵢⱼ
+    # μₖ = (1/nₖ) ∑[i: yᵢ = k] xᵢ
     return stats.class_sum_X / stats.class_counts[:, None]
 
 
@@ -174,14 +81,94 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
     sums = rows.reduce(row_sums, mu)
-    # ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²
-    product = sums.class_sum_squares.sum(axis=-1)
-    # ‖μₖ‖²
-    mu_squared = contract("jk,jk->j", mu, mu)
-    # σ²ₖ = (∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² + ridge d) / (d nₖ)
-    return (ridge * d + rows.resolved(product, stats.class_counts * mu_squared)) / (
-        d * stats.class_counts
+    second_total_class_sum_squares = rows.resolved(
+        sums.class_sum_squares.sum(axis=1),
+        stats.class_counts * contract("jk,jk->j", mu, mu),
     )
+    # σₖ² = (∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² + ridge d) / (d nₖ)
+    return (ridge * d + second_total_class_sum_squares) / (d * stats.class_counts)
+
+
+def statistics(block: Block) -> Sums:
+    """The statistics of a block of rows that no parameter enters."""
+    X = block.data["X"]
+    y = block.data["y"]
+    K = block.sizes["K"]
+    yield {
+        # nₖ
+        "class_counts": block.by_class(y, K).count(),
+        # ∑[i: yᵢ = k] xᵢ
+        "class_sum_X": block.by_class(y, K).sum(X),
+    }
+
+
+def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    d = rows.sizes["d"]
+    stats = rows.reduce(statistics)
+    sums = rows.reduce(row_sums, mu)
+    # ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²
+    total_class_sum_squares = sums.class_sum_squares.sum(axis=1)
+    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2 π) − (1/2) ∑ₖ (1/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² −
+    #   (d/2) ∑ₖ nₖ log(σₖ²)
+    yield [
+        stats.class_counts @ floored_log(prior),
+        -(total_class_sum_squares / sigma2).sum() / 2,
+        -d * (stats.class_counts @ np.log(sigma2)) / 2,
+        -rows.n * d * np.log(2 * np.pi) / 2,
+    ]
+    yield {
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
+        "prior": stats.class_counts / prior,
+        # ∂ℓ/∂μₖ = (1/σₖ²) ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+        "mu": sums.class_sum_residual / sigma2[:, None],
+        # ∂ℓ/∂σₖ² = ((1/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² − d nₖ) / (2 σₖ²)
+        "sigma2": (total_class_sum_squares / sigma2 - d * stats.class_counts) / (2 * sigma2),
+    }
+    yield {
+        # ∂²ℓ/∂priorₖ² = −nₖ/priorₖ²
+        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
+        # ∂²ℓ/∂μₖⱼ² = −nₖ/σₖ²
+        ("mu", "mu", "jk,jk"): -stats.class_counts[:, None] / sigma2[:, None],
+        # ∂²ℓ/∂μₖ ∂σₖ² = −(1/σₖ⁴) ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+        ("mu", "sigma2", "jk,j"): -sums.class_sum_residual / sigma2[:, None] ** 2,
+        # ∂²ℓ/∂(σₖ²)² = (d nₖ − (2/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²) / (2 σₖ⁴)
+        ("sigma2", "sigma2", "j,j"): (
+            (d * stats.class_counts - 2 * total_class_sum_squares / sigma2) / (2 * sigma2**2)
+        ),
+    }
+
+
+def row_sums(block: Block, mu: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    X = block.data["X"]
+    y = block.data["y"]
+    K = block.sizes["K"]
+    residual = X - mu.take(y, axis=0)
+    yield {
+        # ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
+        "class_sum_squares": block.by_class(y, K).dot(residual, residual),
+    }
+    yield {
+        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+        "class_sum_residual": block.by_class(y, K).sum(residual),
+    }
+
+
+def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
+    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
+    ridge = rows.constants["ridge"]
+    d = rows.sizes["d"]
+    # log prior = −(ridge d / 2) ∑ₖ 1/σₖ²
+    yield [-ridge * d * (1 / sigma2).sum() / 2]
+    yield {
+        # ∂log prior/∂σₖ² = ridge d / (2 σₖ⁴)
+        "sigma2": ridge * d / (2 * sigma2**2),
+    }
+    yield {
+        # ∂²log prior/∂(σₖ²)² = −ridge d / σₖ⁶
+        ("sigma2", "sigma2", "j,j"): -ridge * d / sigma2**3,
+    }
 
 
 def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
@@ -189,16 +176,16 @@ def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     X = block.data["X"]
     y = block.data["y"]
     d = block.sizes["d"]
-    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
     # ‖xᵢ − μ[yᵢ]‖²
     distance = contract("ij,ij->i", residual, residual)
-    # log prior[yᵢ] − (d/2) log(2 π) − (d/2) log(σ[yᵢ]²) − (1 / (2 σ[yᵢ]²)) ‖xᵢ − μ[yᵢ]‖²
+    log_prior = floored_log(prior)
+    log_sigma2 = np.log(sigma2)
     return (
-        floored_log(prior[y])
+        log_prior[y]
+        - d * log_sigma2[y] / 2
         - distance / (2 * sigma2[y])
         - d * np.log(2 * np.pi) / 2
-        - d * np.log(sigma2[y]) / 2
     )
 
 
@@ -206,12 +193,10 @@ def prediction(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
     d = block.sizes["d"]
-    # xᵢ − μₖ
-    X_residual = X[:, None, :] - mu
     # ‖xᵢ − μₖ‖²
-    distance_2 = contract("ijk,ijk->ij", X_residual, X_residual)
+    distance = squared_distances(X, mu)
     # log priorₖ − (d/2) log(σₖ²) − (1 / (2 σₖ²)) ‖xᵢ − μₖ‖²
-    return floored_log(prior) - distance_2 / (2 * sigma2) - d * np.log(sigma2) / 2
+    return floored_log(prior) - distance / (2 * sigma2) - d * np.log(sigma2) / 2
 
 
 @cache

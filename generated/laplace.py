@@ -50,50 +50,6 @@ __all__ = [
 ]
 
 
-def statistics(block: Block) -> Sums:
-    """The statistics of a block of rows that no parameter enters."""
-    x = block.data["x"]
-    yield {
-        # medianᵢ(xᵢ)
-        "median": block.quantile(x, 0.5),
-    }
-
-
-def row_sums(block: Block, loc: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    x = block.data["x"]
-    # xᵢ − loc
-    residual = x - loc
-    yield {
-        # ∑ᵢ |xᵢ − loc|
-        "sum_abs_minus_residual": block.sum(np.abs(-residual)),
-    }
-    yield {
-        # ∑ᵢ sign(−(xᵢ − loc))
-        "sum_sign_minus_residual": block.sum(np.sign(-residual)),
-    }
-    yield {}
-
-
-def derivatives(rows: Rows, loc: Array, scale: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    sums = rows.reduce(row_sums, loc)
-    # ℓ = −n log 2 − n log scale − (1/scale) ∑ᵢ |xᵢ − loc|
-    yield [-sums.sum_abs_minus_residual / scale, -rows.n * np.log(2), -rows.n * np.log(scale)]
-    yield {
-        # ∂ℓ/∂loc = −(1/scale) ∑ᵢ sign(−(xᵢ − loc))
-        "loc": -sums.sum_sign_minus_residual / scale,
-        # ∂ℓ/∂scale = (1/scale²) ∑ᵢ |xᵢ − loc| − n/scale
-        "scale": sums.sum_abs_minus_residual / scale**2 - rows.n / scale,
-    }
-    yield {
-        # ∂²ℓ/∂loc ∂scale = (1/scale²) ∑ᵢ sign(−(xᵢ − loc))
-        ("loc", "scale"): sums.sum_sign_minus_residual / scale**2,
-        # ∂²ℓ/∂scale ∂scale = n/scale² − (2/scale³) ∑ᵢ |xᵢ − loc|
-        ("scale", "scale"): rows.n / scale**2 - 2 * sums.sum_abs_minus_residual / scale**3,
-    }
-
-
 def estimate_loc(rows: Rows) -> Array:
     """The score is a sum of signs.
 
@@ -112,12 +68,52 @@ def estimate_scale(rows: Rows, loc: Array) -> Array:
     return sums.sum_abs_minus_residual / rows.n
 
 
+def statistics(block: Block) -> Sums:
+    """The statistics of a block of rows that no parameter enters."""
+    x = block.data["x"]
+    yield {
+        # medianᵢ(xᵢ)
+        "median": block.quantile(x, 0.5),
+    }
+
+
+def derivatives(rows: Rows, loc: Array, scale: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    sums = rows.reduce(row_sums, loc)
+    # ℓ = −n log 2 − n log scale − (1/scale) ∑ᵢ |xᵢ − loc|
+    yield [-sums.sum_abs_minus_residual / scale, -rows.n * np.log(2), -rows.n * np.log(scale)]
+    yield {
+        # ∂ℓ/∂loc = −(1/scale) ∑ᵢ sign(−(xᵢ − loc))
+        "loc": -sums.sum_sign_minus_residual / scale,
+        # ∂ℓ/∂scale = ((1/scale) ∑ᵢ |xᵢ − loc| − n) / scale
+        "scale": (sums.sum_abs_minus_residual / scale - rows.n) / scale,
+    }
+    yield {
+        # ∂²ℓ/∂loc ∂scale = (1/scale²) ∑ᵢ sign(−(xᵢ − loc))
+        ("loc", "scale"): sums.sum_sign_minus_residual / scale**2,
+        # ∂²ℓ/∂scale² = (n − (2/scale) ∑ᵢ |xᵢ − loc|) / scale²
+        ("scale", "scale"): (rows.n - 2 * sums.sum_abs_minus_residual / scale) / scale**2,
+    }
+
+
+def row_sums(block: Block, loc: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    x = block.data["x"]
+    residual = x - loc
+    yield {
+        # ∑ᵢ |xᵢ − loc|
+        "sum_abs_minus_residual": block.sum(np.abs(-residual)),
+    }
+    yield {
+        # ∑ᵢ sign(−(xᵢ − loc))
+        "sum_sign_minus_residual": block.sum(np.sign(-residual)),
+    }
+
+
 def log_density(block: Block, loc: Array, scale: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # xᵢ − loc
     residual = x - loc
-    # −log 2 − log scale − |xᵢ − loc| / scale
     return -np.log(2) - np.log(scale) - np.abs(-residual) / scale
 
 

@@ -41,6 +41,8 @@ from derive.runtime import (
     load_fit,
     log_determinant,
     matrix_inverse,
+    relative_distances,
+    remembered,
 )
 
 __all__ = [
@@ -56,122 +58,6 @@ __all__ = [
     "load",
     "loglik",
 ]
-
-
-def statistics(block: Block) -> Sums:
-    """The statistics of a block of rows that no parameter enters."""
-    y = block.data["y"]
-    K = block.sizes["K"]
-    X = block.data["X"]
-    yield {
-        # nₖ
-        "class_counts": block.by_class(y, K).count(),
-        # ∑[i: yᵢ = k] xᵢ
-        "class_sum_X": block.by_class(y, K).sum(X),
-    }
-
-
-def row_sums(block: Block, mu: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    X = block.data["X"]
-    y = block.data["y"]
-    K = block.sizes["K"]
-    # xᵢ − μ[yᵢ]
-    residual = X - mu.take(y, axis=0)
-    yield {
-        # ∑ᵢ (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ
-        "scatter": block.cross(residual, residual),
-    }
-    yield {
-        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
-        "class_sum_residual": block.by_class(y, K).sum(residual),
-    }
-    yield {}
-
-
-def derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    d = rows.sizes["d"]
-    stats = rows.reduce(statistics)
-    # ∑ₖ nₖ log priorₖ
-    total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
-    # Σ⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
-    sums = rows.reduce(row_sums, mu)
-    # ∑ₗ [Σ⁻¹]ⱼₗ ∑ᵢ (xᵢⱼ − μ[yᵢ, j]) (xᵢₗ − μ[yᵢ, l])
-    Sigma_inverse_scatter = contract("jk,jk->j", Sigma_inverse, sums.scatter)
-    # ∑ⱼ Sigma_inverse_scatterⱼ
-    total_Sigma_inverse_scatter = Sigma_inverse_scatter.sum()
-    # log det Σ
-    log_det_Sigma = log_determinant(Sigma)
-    # ℓ = ∑ₖ nₖ log priorₖ − total_Sigma_inverse_scatter/2 − (n/2) log det Σ − (n d / 2) log(2 π)
-    yield [
-        total_class_counts_log_prior,
-        -total_Sigma_inverse_scatter / 2,
-        -rows.n * log_det_Sigma / 2,
-        -rows.n * d * np.log(2 * np.pi) / 2,
-    ]
-    # Σ⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
-    product = sums.class_sum_residual @ Sigma_inverse.T
-    # Σ⁻¹ ∑ᵢ (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ
-    Sigma_inverse_scatter_2 = Sigma_inverse @ sums.scatter.T
-    # Σ⁻¹ Sigma_inverse_scatter_2ᵀ
-    product_2 = Sigma_inverse @ Sigma_inverse_scatter_2.T
-    yield {
-        # ∂ℓ/∂priorₖ = nₖ/priorₖ
-        "prior": stats.class_counts / prior,
-        # ∂ℓ/∂μₖⱼ = [Σ⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])]ⱼ
-        "mu": product,
-        # ∂ℓ/∂Σ[j, l] = product_2ⱼₗ/2 − n [Σ⁻¹]ⱼₗ / 2
-        "Sigma": product_2 / 2 - rows.n * Sigma_inverse / 2,
-    }
-    yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
-        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂μₖⱼ ∂μₖₗ = −nₖ [Σ⁻¹]ⱼₗ
-        ("mu", "mu", "jk,jl"): -stats.class_counts[:, None, None] * Sigma_inverse,
-        # ∂²ℓ/∂μₖⱼ ∂Σ[l, m] = −[Σ⁻¹]ⱼₗ [Σ⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])]ₘ
-        ("mu", "Sigma", "jk,lm"): -Sigma_inverse[:, :, None] * product[:, None, None, :],
-        # ∂²ℓ/∂Σ[j, l] ∂Σ[m, r] = n [Σ⁻¹]ⱼₘ [Σ⁻¹]ₗᵣ / 2 − [Σ⁻¹]ⱼₘ product_2ᵣₗ / 2 − [Σ⁻¹]ₗₘ
-        #   product_2ⱼᵣ / 2
-        ("Sigma", "Sigma", "jk,lm"): (
-            rows.n * Sigma_inverse[:, None, :, None] * Sigma_inverse[:, None, :] / 2
-            - Sigma_inverse[:, None, :, None] * product_2.T[:, None, :] / 2
-            - Sigma_inverse[:, :, None] * product_2[:, None, None, :] / 2
-        ),
-    }
-
-
-def prior_derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
-    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
-    ridge = rows.constants["ridge"]
-    # Σ⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
-    # tr(Σ⁻¹)
-    total_Sigma_inverse = np.einsum("jj->j", Sigma_inverse).sum()
-    # ℓ = −(ridge/2) tr(Σ⁻¹)
-    yield [-ridge * total_Sigma_inverse / 2]
-    # Σ⁻¹Σ⁻¹
-    Sigma_inverse_Sigma_inverse = Sigma_inverse @ Sigma_inverse.T
-    yield {
-        # ∂ℓ/∂priorₖ = 0
-        "prior": 0,
-        # ∂ℓ/∂μₖⱼ = 0
-        "mu": 0,
-        # ∂ℓ/∂Σ[j, l] = (ridge/2) [Σ⁻¹Σ⁻¹]ⱼₗ
-        "Sigma": ridge * Sigma_inverse_Sigma_inverse / 2,
-    }
-    yield {
-        # ∂²ℓ/∂Σ[j, l] ∂Σ[m, r] = −ridge ([Σ⁻¹]ⱼₘ [Σ⁻¹Σ⁻¹]ₗᵣ + [Σ⁻¹]ₗₘ [Σ⁻¹Σ⁻¹]ⱼᵣ) / 2
-        ("Sigma", "Sigma", "jk,lm"): (
-            -ridge
-            * (
-                Sigma_inverse[:, None, :, None] * Sigma_inverse_Sigma_inverse[:, None, :]
-                + Sigma_inverse[:, :, None] * Sigma_inverse_Sigma_inverse[:, None, None, :]
-            )
-            / 2
-        ),
-    }
 
 
 def estimate_prior(rows: Rows) -> Array:
@@ -191,7 +77,7 @@ def estimate_mu(rows: Rows) -> Array:
     What remains is linear in the parameter.
     """
     stats = rows.reduce(statistics)
-    # μₖⱼ = (1/nₖ) ∑[i: yᵢ = k] xᵢⱼ
+    # μₖ = (1/nₖ) ∑[i: yᵢ = k] xᵢ
     return stats.class_sum_X / stats.class_counts[:, None]
 
 
@@ -201,10 +87,108 @@ def estimate_Sigma(rows: Rows, mu: Array) -> Array:
     d = rows.sizes["d"]
     sums = rows.reduce(row_sums, mu)
     stats = rows.reduce(statistics)
-    # ∑ₖ nₖ μₖμₖᵀ
-    class_counts_mu_mu = stats.class_counts * mu.T @ mu
-    # Σ[j, l] = (∑ᵢ (xᵢⱼ − μ[yᵢ, j]) (xᵢₗ − μ[yᵢ, l]) + [j = l] ridge) / n
-    return (ridge * np.eye(d) + rows.resolved(sums.scatter, class_counts_mu_mu)) / rows.n
+    scatter = rows.resolved(sums.scatter, stats.class_counts * mu.T @ mu)
+    # Σ = (1/n) (∑ᵢ (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ + ridge I)
+    return (ridge * np.eye(d) + scatter) / rows.n
+
+
+def statistics(block: Block) -> Sums:
+    """The statistics of a block of rows that no parameter enters."""
+    X = block.data["X"]
+    y = block.data["y"]
+    K = block.sizes["K"]
+    yield {
+        # nₖ
+        "class_counts": block.by_class(y, K).count(),
+        # ∑[i: yᵢ = k] xᵢ
+        "class_sum_X": block.by_class(y, K).sum(X),
+    }
+
+
+def derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    d = rows.sizes["d"]
+    stats = rows.reduce(statistics)
+    Sigma_inverse = matrix_inverse(Sigma)
+    sums = rows.reduce(row_sums, mu)
+    # ℓ = ∑ₖ nₖ log priorₖ − (n/2) log det Σ − (n d / 2) log(2 π) − (1/2) tr(Σ⁻¹ ∑ᵢ (xᵢ − μ[yᵢ])(xᵢ
+    #   − μ[yᵢ])ᵀ)
+    yield [
+        stats.class_counts @ floored_log(prior),
+        -(Sigma_inverse * sums.scatter).sum() / 2,
+        -rows.n * log_determinant(Sigma) / 2,
+        -rows.n * d * np.log(2 * np.pi) / 2,
+    ]
+    # Σ⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+    scaled_sum_residual = sums.class_sum_residual @ Sigma_inverse
+    # Σ⁻¹(∑ᵢ (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ)Σ⁻¹
+    sandwich = Sigma_inverse @ (Sigma_inverse @ sums.scatter).T
+    yield {
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
+        "prior": stats.class_counts / prior,
+        # ∂ℓ/∂μₖ = Σ⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+        "mu": scaled_sum_residual,
+        # ∂ℓ/∂Σ = (1/2) Σ⁻¹(∑ᵢ (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ)Σ⁻¹ − (n/2) Σ⁻¹
+        "Sigma": (sandwich - rows.n * Sigma_inverse) / 2,
+    }
+    yield {
+        # ∂²ℓ/∂priorₖ² = −nₖ/priorₖ²
+        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
+        # ∂²ℓ/∂μₖ ∂μₖᵀ = −nₖ Σ⁻¹
+        ("mu", "mu", "jk,jl"): -stats.class_counts[:, None, None] * Sigma_inverse,
+        # ∂²ℓ/∂μₖⱼ ∂Σ[l, m] = −[Σ⁻¹]ⱼₗ [Σ⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])]ₘ
+        ("mu", "Sigma", "jk,lm"): lambda: (
+            -Sigma_inverse[:, :, None] * scaled_sum_residual[:, None, None, :]
+        ),
+        ("Sigma", "Sigma", "jk,lm"): lambda: (
+            (
+                rows.n * Sigma_inverse[:, None, :, None] * Sigma_inverse[:, None, :]
+                - Sigma_inverse[:, None, :, None] * sandwich[:, None, :]
+                - Sigma_inverse[:, :, None] * sandwich[:, None, None, :]
+            )
+            / 2
+        ),
+    }
+
+
+def row_sums(block: Block, mu: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    X = block.data["X"]
+    y = block.data["y"]
+    K = block.sizes["K"]
+    residual = X - mu.take(y, axis=0)
+    yield {
+        # ∑ᵢ (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ
+        "scatter": block.cross(residual, residual),
+    }
+    yield {
+        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+        "class_sum_residual": block.by_class(y, K).sum(residual),
+    }
+
+
+def prior_derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
+    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
+    ridge = rows.constants["ridge"]
+    Sigma_inverse = matrix_inverse(Sigma)
+    # log prior = −(ridge/2) tr(Σ⁻¹)
+    yield [-ridge * np.einsum("jj->j", Sigma_inverse).sum() / 2]
+    Sigma_inverse_squared = Sigma_inverse @ Sigma_inverse
+    yield {
+        # ∂log prior/∂Σ = (ridge/2) Σ⁻¹Σ⁻¹
+        "Sigma": ridge * Sigma_inverse_squared / 2,
+    }
+    yield {
+        # ∂²log prior/∂Σ[j, l] ∂Σ[m, r] = −ridge ([Σ⁻¹]ⱼₘ [Σ⁻¹Σ⁻¹]ₗᵣ + [Σ⁻¹]ₗₘ [Σ⁻¹Σ⁻¹]ⱼᵣ) / 2
+        ("Sigma", "Sigma", "jk,lm"): lambda: (
+            -ridge
+            * (
+                Sigma_inverse[:, None, :, None] * Sigma_inverse_squared[:, None, :]
+                + Sigma_inverse[:, :, None] * Sigma_inverse_squared[:, None, None, :]
+            )
+            / 2
+        ),
+    }
 
 
 def log_density(block: Block, prior: Array, mu: Array, Sigma: Array) -> Array:
@@ -212,33 +196,28 @@ def log_density(block: Block, prior: Array, mu: Array, Sigma: Array) -> Array:
     X = block.data["X"]
     y = block.data["y"]
     d = block.sizes["d"]
-    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
-    # Σ⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
-    # Σ⁻¹(xᵢ − μ[yᵢ])
-    scaled_residual = residual @ Sigma_inverse.T
+    Sigma_inverse = remembered(matrix_inverse, Sigma)
+    scaled_residual = residual @ Sigma_inverse
     # (xᵢ − μ[yᵢ])ᵀΣ⁻¹(xᵢ − μ[yᵢ])
     distance = contract("ij,ij->i", residual, scaled_residual)
-    # log det Σ
-    log_det_Sigma = log_determinant(Sigma)
-    # log prior[yᵢ] − (1/2) log det Σ − distanceᵢ/2 − (d/2) log(2 π)
-    return floored_log(prior[y]) - log_det_Sigma / 2 - distance / 2 - d * np.log(2 * np.pi) / 2
+    log_prior = floored_log(prior)
+    return (
+        log_prior[y]
+        - remembered(log_determinant, Sigma) / 2
+        - distance / 2
+        - d * np.log(2 * np.pi) / 2
+    )
 
 
 def prediction(block: Block, prior: Array, mu: Array, Sigma: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
-    # xᵢ − μₖ
-    X_residual = X[:, None, :] - mu
-    # Σ⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
-    # Σ⁻¹(xᵢ − μₖ)
-    scaled_residual_2 = contract("ijk,lk->ijl", X_residual, Sigma_inverse)
+    Sigma_inverse = remembered(matrix_inverse, Sigma)
     # (xᵢ − μₖ)ᵀΣ⁻¹(xᵢ − μₖ)
-    distance_2 = contract("ijk,ijk->ij", X_residual, scaled_residual_2)
-    # log priorₖ − distance_2ᵢₖ/2
-    return floored_log(prior) - distance_2 / 2
+    distance = relative_distances(X, mu, Sigma_inverse)
+    # log priorₖ − distanceᵢₖ/2
+    return floored_log(prior) - distance / 2
 
 
 @cache

@@ -53,89 +53,6 @@ __all__ = [
 ]
 
 
-def statistics(block: Block) -> Sums:
-    """The statistics of a block of rows that no parameter enters."""
-    X = block.data["X"]
-    y = block.data["y"]
-    yield {
-        # XᵀX
-        "gram": block.cross(X, X),
-        # Xᵀy
-        "sum_X_y": block.cross(X, y),
-        # ∑ᵢ yᵢ²
-        "sum_y_squared": block.dot(y, y),
-    }
-
-
-def row_sums(block: Block, beta: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    X = block.data["X"]
-    y = block.data["y"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
-    # yᵢ − xᵢᵀβ
-    residual = y - linear_predictor
-    yield {
-        # ‖y − Xβ‖²
-        "sum_squares": block.dot(residual, residual),
-    }
-    yield {
-        # Xᵀ(y − Xβ)
-        "sum_X_residual": block.cross(X, residual),
-    }
-    yield {}
-
-
-def derivatives(rows: Rows, beta: Array, sigma2: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    sums = rows.reduce(row_sums, beta)
-    # ℓ = −(n/2) log(2 π) − (n/2) log(σ²) − (1 / (2 σ²)) ‖y − Xβ‖²
-    yield [
-        -sums.sum_squares / (2 * sigma2),
-        -rows.n * np.log(2 * np.pi) / 2,
-        -rows.n * np.log(sigma2) / 2,
-    ]
-    yield {
-        # ∂ℓ/∂βⱼ = (1/σ²) ∑ᵢ xᵢⱼ (yᵢ − xᵢᵀβ)
-        "beta": sums.sum_X_residual / sigma2,
-        # ∂ℓ/∂σ² = (1 / (2 σ⁴)) ‖y − Xβ‖² − n / (2 σ²)
-        "sigma2": sums.sum_squares / (2 * sigma2**2) - rows.n / (2 * sigma2),
-    }
-    stats = rows.reduce(statistics)
-    yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −(1/σ²) ∑ᵢ xᵢⱼ xᵢₗ
-        ("beta", "beta", "j,k"): -stats.gram / sigma2,
-        # ∂²ℓ/∂βⱼ ∂σ² = −(1/σ⁴) ∑ᵢ xᵢⱼ (yᵢ − xᵢᵀβ)
-        ("beta", "sigma2", "j,"): -sums.sum_X_residual / sigma2**2,
-        # ∂²ℓ/∂σ² ∂σ² = n / (2 σ⁴) − (1/σ⁶) ‖y − Xβ‖²
-        ("sigma2", "sigma2"): rows.n / (2 * sigma2**2) - sums.sum_squares / sigma2**3,
-    }
-
-
-def prior_derivatives(rows: Rows, beta: Array, sigma2: Array) -> Stages:
-    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
-    X_is_slope = rows.is_slope("X")
-    ridge = rows.constants["ridge"]
-    # βᵀDβ
-    total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # ℓ = −(ridge / (2 σ²)) βᵀDβ
-    yield [-ridge * total_X_is_slope_beta_squared / (2 * sigma2)]
-    yield {
-        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ / σ²
-        "beta": -ridge * X_is_slope * beta / sigma2,
-        # ∂ℓ/∂σ² = (ridge / (2 σ⁴)) βᵀDβ
-        "sigma2": ridge * total_X_is_slope_beta_squared / (2 * sigma2**2),
-    }
-    yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ / σ²
-        ("beta", "beta", "j,j"): -ridge * X_is_slope / sigma2,
-        # ∂²ℓ/∂βⱼ ∂σ² = ridge Dⱼⱼ βⱼ / σ⁴
-        ("beta", "sigma2", "j,"): ridge * X_is_slope * beta / sigma2**2,
-        # ∂²ℓ/∂σ² ∂σ² = −(ridge/σ⁶) βᵀDβ
-        ("sigma2", "sigma2"): -ridge * total_X_is_slope_beta_squared / sigma2**3,
-    }
-
-
 def estimate_beta(rows: Rows) -> Array:
     """The score equations are linear in these parameters, so they form one system."""
     ridge = rows.constants["ridge"]
@@ -150,32 +67,105 @@ def estimate_sigma2(rows: Rows, beta: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # βᵀDβ
-    total_X_is_slope_beta_squared = beta**2 @ X_is_slope
     sums = rows.reduce(row_sums, beta)
     stats = rows.reduce(statistics)
+    sum_squares = rows.resolved(sums.sum_squares, stats.sum_y_sq)
     # σ² = (‖y − Xβ‖² + ridge βᵀDβ) / n
-    return (
-        ridge * total_X_is_slope_beta_squared + rows.resolved(sums.sum_squares, stats.sum_y_squared)
-    ) / rows.n
+    return (sum_squares + ridge * (beta**2 @ X_is_slope)) / rows.n
+
+
+def statistics(block: Block) -> Sums:
+    """The statistics of a block of rows that no parameter enters."""
+    X = block.data["X"]
+    y = block.data["y"]
+    yield {
+        # XᵀX
+        "gram": block.cross(X, X),
+        # Xᵀy
+        "sum_X_y": block.cross(X, y),
+        # ∑ᵢ yᵢ²
+        "sum_y_sq": block.dot(y, y),
+    }
+
+
+def derivatives(rows: Rows, beta: Array, sigma2: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    sums = rows.reduce(row_sums, beta)
+    # ℓ = −(n/2) log(2 π) − (n/2) log(σ²) − (1 / (2 σ²)) ‖y − Xβ‖²
+    yield [
+        -sums.sum_squares / (2 * sigma2),
+        -rows.n * np.log(2 * np.pi) / 2,
+        -rows.n * np.log(sigma2) / 2,
+    ]
+    yield {
+        # ∂ℓ/∂β = (1/σ²) Xᵀ(y − Xβ)
+        "beta": sums.sum_X_residual / sigma2,
+        # ∂ℓ/∂σ² = ((1/σ²) ‖y − Xβ‖² − n) / (2 σ²)
+        "sigma2": (sums.sum_squares / sigma2 - rows.n) / (2 * sigma2),
+    }
+    stats = rows.reduce(statistics)
+    yield {
+        # ∂²ℓ/∂β ∂βᵀ = −(1/σ²) XᵀX
+        ("beta", "beta", "j,k"): -stats.gram / sigma2,
+        # ∂²ℓ/∂β ∂σ² = −(1/σ⁴) Xᵀ(y − Xβ)
+        ("beta", "sigma2", "j,"): -sums.sum_X_residual / sigma2**2,
+        # ∂²ℓ/∂(σ²)² = (n − (2/σ²) ‖y − Xβ‖²) / (2 σ⁴)
+        ("sigma2", "sigma2"): (rows.n - 2 * sums.sum_squares / sigma2) / (2 * sigma2**2),
+    }
+
+
+def row_sums(block: Block, beta: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    X = block.data["X"]
+    y = block.data["y"]
+    eta = X @ beta
+    residual = y - eta
+    yield {
+        # ‖y − Xβ‖²
+        "sum_squares": block.dot(residual, residual),
+    }
+    yield {
+        # Xᵀ(y − Xβ)
+        "sum_X_residual": block.cross(X, residual),
+    }
+
+
+def prior_derivatives(rows: Rows, beta: Array, sigma2: Array) -> Stages:
+    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
+    X_is_slope = rows.is_slope("X")
+    ridge = rows.constants["ridge"]
+    # βᵀDβ
+    total_X_is_slope_beta_sq = beta**2 @ X_is_slope
+    # log prior = −(ridge / (2 σ²)) βᵀDβ
+    yield [-ridge * total_X_is_slope_beta_sq / (2 * sigma2)]
+    yield {
+        # ∂log prior/∂β = −(ridge/σ²) Dβ
+        "beta": -ridge * X_is_slope * beta / sigma2,
+        # ∂log prior/∂σ² = (ridge / (2 σ⁴)) βᵀDβ
+        "sigma2": ridge * total_X_is_slope_beta_sq / (2 * sigma2**2),
+    }
+    yield {
+        # ∂²log prior/∂βⱼ² = −ridge Dⱼⱼ / σ²
+        ("beta", "beta", "j,j"): -ridge * X_is_slope / sigma2,
+        # ∂²log prior/∂β ∂σ² = (ridge/σ⁴) Dβ
+        ("beta", "sigma2", "j,"): ridge * X_is_slope * beta / sigma2**2,
+        # ∂²log prior/∂(σ²)² = −(ridge/σ⁶) βᵀDβ
+        ("sigma2", "sigma2"): -ridge * total_X_is_slope_beta_sq / sigma2**3,
+    }
 
 
 def log_density(block: Block, beta: Array, sigma2: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
-    # yᵢ − xᵢᵀβ
-    residual = y - linear_predictor
-    # −(yᵢ − xᵢᵀβ)² / (2 σ²) − (1/2) log(2 π) − (1/2) log(σ²)
-    return -(residual**2 / (2 * sigma2)) - np.log(2 * np.pi) / 2 - np.log(sigma2) / 2
+    eta = X @ beta
+    residual = y - eta
+    return (-residual**2 / sigma2 - np.log(2 * np.pi) - np.log(sigma2)) / 2
 
 
 def prediction(block: Block, beta: Array, sigma2: Array) -> Array:
     """The expected response for each row."""
     X = block.data["X"]
-    # xᵢᵀβ
     return X @ beta
 
 

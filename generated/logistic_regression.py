@@ -13,6 +13,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from derive.runtime import (
     Array,
     Block,
@@ -32,7 +34,6 @@ from derive.runtime import (
     Rows,
     Stages,
     Sums,
-    expit,
     load_fit,
     softplus,
 )
@@ -52,43 +53,43 @@ __all__ = [
 ]
 
 
+def derivatives(rows: Rows, beta: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    sums = rows.reduce(row_sums, beta)
+    # ℓ = ∑ᵢ yᵢ xᵢᵀβ − ∑ᵢ softplus(xᵢᵀβ)
+    yield [sums.sum_y_eta, -sums.sum_softplus_eta]
+    yield {
+        # ∂ℓ/∂β = ∑ᵢ (yᵢ − expit(xᵢᵀβ)) xᵢ
+        "beta": sums.sum_X_residual,
+    }
+    yield {
+        # ∂²ℓ/∂β ∂βᵀ = −∑ᵢ expit(−xᵢᵀβ) expit(xᵢᵀβ) xᵢxᵢᵀ
+        ("beta", "beta", "j,k"): -sums.weighted_gram,
+    }
+
+
 def row_sums(block: Block, beta: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     y = block.data["y"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
+    eta = X @ beta
+    softplus_eta = softplus(eta)
     yield {
         # ∑ᵢ yᵢ xᵢᵀβ
-        "sum_y_linear_predictor": block.dot(y, linear_predictor),
+        "sum_y_eta": block.dot(y, eta),
         # ∑ᵢ softplus(xᵢᵀβ)
-        "sum_softplus_linear_predictor": block.sum(softplus(linear_predictor)),
+        "sum_softplus_eta": block.sum(softplus_eta),
     }
-    probability = expit(linear_predictor)
-    # yᵢ − expit(xᵢᵀβ)
+    probability = -np.expm1(-softplus_eta)
     residual = y - probability
     yield {
         # ∑ᵢ (yᵢ − expit(xᵢᵀβ)) xᵢ
         "sum_X_residual": block.cross(X, residual),
     }
+    complement = np.exp(-softplus_eta)
     yield {
         # ∑ᵢ expit(−xᵢᵀβ) expit(xᵢᵀβ) xᵢxᵢᵀ
-        "weighted_gram": block.cross(X, X, probability * expit(-linear_predictor)),
-    }
-
-
-def derivatives(rows: Rows, beta: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    sums = rows.reduce(row_sums, beta)
-    # ℓ = ∑ᵢ yᵢ xᵢᵀβ − ∑ᵢ softplus(xᵢᵀβ)
-    yield [sums.sum_y_linear_predictor, -sums.sum_softplus_linear_predictor]
-    yield {
-        # ∂ℓ/∂βⱼ = ∑ᵢ xᵢⱼ (yᵢ − expit(xᵢᵀβ))
-        "beta": sums.sum_X_residual,
-    }
-    yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −∑ᵢ xᵢⱼ xᵢₗ expit(−xᵢᵀβ) expit(xᵢᵀβ)
-        ("beta", "beta", "j,k"): -sums.weighted_gram,
+        "weighted_gram": block.cross(X, X, complement * probability),
     }
 
 
@@ -96,16 +97,14 @@ def prior_derivatives(rows: Rows, beta: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # βᵀDβ
-    total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # ℓ = −(ridge/2) βᵀDβ
-    yield [-ridge * total_X_is_slope_beta_squared / 2]
+    # log prior = −(ridge/2) βᵀDβ
+    yield [-ridge * (beta**2 @ X_is_slope) / 2]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ
+        # ∂log prior/∂β = −ridge Dβ
         "beta": -ridge * X_is_slope * beta,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ
+        # ∂²log prior/∂βⱼ² = −ridge Dⱼⱼ
         ("beta", "beta", "j,j"): -ridge * X_is_slope,
     }
 
@@ -114,16 +113,13 @@ def log_density(block: Block, beta: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
-    # yᵢ xᵢᵀβ − softplus(xᵢᵀβ)
-    return y * linear_predictor - softplus(linear_predictor)
+    eta = X @ beta
+    return y * eta - softplus(eta)
 
 
 def prediction(block: Block, beta: Array) -> Array:
     """The log-odds of the second class for each row."""
     X = block.data["X"]
-    # xᵢᵀβ
     return X @ beta
 
 

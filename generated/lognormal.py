@@ -50,30 +50,29 @@ __all__ = [
 ]
 
 
+def estimate_mu(rows: Rows) -> Array:
+    """The score is linear in the parameter, so one division solves it."""
+    stats = rows.reduce(statistics)
+    # μ = (1/n) ∑ᵢ log xᵢ
+    return stats.sum_log_x / rows.n
+
+
+def estimate_sigma2(rows: Rows, mu: Array) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    sums = rows.reduce(row_sums, mu)
+    sum_squares = rows.resolved(sums.sum_squares, rows.n * mu**2)
+    # σ² = (1/n) ∑ᵢ (log xᵢ − μ)²
+    return sum_squares / rows.n
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
+    log_x = block.once("log_x", lambda: np.log(x))
     yield {
         # ∑ᵢ log xᵢ
-        "sum_log_x": block.sum(np.log(x)),
+        "sum_log_x": block.sum(log_x),
     }
-
-
-def row_sums(block: Block, mu: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    x = block.data["x"]
-    log_x = block.once("log_x", lambda: np.log(x))
-    # log xᵢ − μ
-    residual = log_x - mu
-    yield {
-        # ∑ᵢ (log xᵢ − μ)²
-        "sum_squares": block.dot(residual, residual),
-    }
-    yield {
-        # ∑ᵢ (log xᵢ − μ)
-        "sum_residual": block.sum(residual),
-    }
-    yield {}
 
 
 def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
@@ -89,42 +88,41 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
     ]
     yield {
         # ∂ℓ/∂μ = (1/σ²) ∑ᵢ (log xᵢ − μ)
-        "mu": sums.sum_residual / sigma2,
-        # ∂ℓ/∂σ² = (1 / (2 σ⁴)) ∑ᵢ (log xᵢ − μ)² − n / (2 σ²)
-        "sigma2": sums.sum_squares / (2 * sigma2**2) - rows.n / (2 * sigma2),
+        "mu": sums.sum_log_ratio / sigma2,
+        # ∂ℓ/∂σ² = ((1/σ²) ∑ᵢ (log xᵢ − μ)² − n) / (2 σ²)
+        "sigma2": (sums.sum_squares / sigma2 - rows.n) / (2 * sigma2),
     }
     yield {
-        # ∂²ℓ/∂μ ∂μ = −n/σ²
+        # ∂²ℓ/∂μ² = −n/σ²
         ("mu", "mu"): -rows.n / sigma2,
         # ∂²ℓ/∂μ ∂σ² = −(1/σ⁴) ∑ᵢ (log xᵢ − μ)
-        ("mu", "sigma2"): -sums.sum_residual / sigma2**2,
-        # ∂²ℓ/∂σ² ∂σ² = n / (2 σ⁴) − (1/σ⁶) ∑ᵢ (log xᵢ − μ)²
-        ("sigma2", "sigma2"): rows.n / (2 * sigma2**2) - sums.sum_squares / sigma2**3,
+        ("mu", "sigma2"): -sums.sum_log_ratio / sigma2**2,
+        # ∂²ℓ/∂(σ²)² = (n − (2/σ²) ∑ᵢ (log xᵢ − μ)²) / (2 σ⁴)
+        ("sigma2", "sigma2"): (rows.n - 2 * sums.sum_squares / sigma2) / (2 * sigma2**2),
     }
 
 
-def estimate_mu(rows: Rows) -> Array:
-    """The score is linear in the parameter, so one division solves it."""
-    stats = rows.reduce(statistics)
-    # μ = (1/n) ∑ᵢ log xᵢ
-    return stats.sum_log_x / rows.n
-
-
-def estimate_sigma2(rows: Rows, mu: Array) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    sums = rows.reduce(row_sums, mu)
-    # σ² = (1/n) ∑ᵢ (log xᵢ − μ)²
-    return rows.resolved(sums.sum_squares, rows.n * mu**2) / rows.n
+def row_sums(block: Block, mu: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    x = block.data["x"]
+    log_x = block.once("log_x", lambda: np.log(x))
+    log_ratio = log_x - mu
+    yield {
+        # ∑ᵢ (log xᵢ − μ)²
+        "sum_squares": block.dot(log_ratio, log_ratio),
+    }
+    yield {
+        # ∑ᵢ (log xᵢ − μ)
+        "sum_log_ratio": block.sum(log_ratio),
+    }
 
 
 def log_density(block: Block, mu: Array, sigma2: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
     log_x = np.log(x)
-    # log xᵢ − μ
-    residual = log_x - mu
-    # −(log xᵢ − μ)² / (2 σ²) − (1/2) log(2 π) − log xᵢ − (1/2) log(σ²)
-    return -log_x - residual**2 / (2 * sigma2) - np.log(2 * np.pi) / 2 - np.log(sigma2) / 2
+    log_ratio = log_x - mu
+    return -log_x - log_ratio**2 / (2 * sigma2) - np.log(2 * np.pi) / 2 - np.log(sigma2) / 2
 
 
 @cache

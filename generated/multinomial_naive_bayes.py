@@ -56,79 +56,6 @@ __all__ = [
 ]
 
 
-def statistics(block: Block) -> Sums:
-    """The statistics of a block of rows that no parameter enters."""
-    X = block.data["X"]
-    y = block.data["y"]
-    K = block.sizes["K"]
-    # ∑ⱼ xᵢⱼ
-    total_X = X.sum(axis=-1)
-    yield {
-        # ∑ᵢ log Γ(∑ⱼ xᵢⱼ + 1)
-        "sum_loggamma_one_plus_total_X": block.sum(loggamma(1 + total_X)),
-        # ∑[i: yᵢ = k] xᵢ
-        "class_sum_X": block.by_class(y, K).sum(X),
-        # nₖ
-        "class_counts": block.by_class(y, K).count(),
-        # ∑ᵢ log Γ(xᵢⱼ + 1)
-        "sum_loggamma_one_plus_X": block.sum(loggamma(1 + X)),
-    }
-
-
-def derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    stats = rows.reduce(statistics)
-    # ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ
-    class_sum_X_log_p = contract("jk,jk->j", stats.class_sum_X.T, floored_log(p.T))
-    # ∑ⱼ ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ
-    total_class_sum_X_log_p = class_sum_X_log_p.sum()
-    # ∑ₖ nₖ log priorₖ
-    total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
-    # ∑ⱼ ∑ᵢ log Γ(xᵢⱼ + 1)
-    total_sum_loggamma_one_plus_X = stats.sum_loggamma_one_plus_X.sum()
-    # ℓ = ∑ᵢ log Γ(∑ⱼ xᵢⱼ + 1) + ∑ⱼ ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ + ∑ₖ nₖ log priorₖ − ∑ⱼ ∑ᵢ log
-    #   Γ(xᵢⱼ + 1)
-    yield [
-        stats.sum_loggamma_one_plus_total_X,
-        total_class_sum_X_log_p,
-        total_class_counts_log_prior,
-        -total_sum_loggamma_one_plus_X,
-    ]
-    yield {
-        # ∂ℓ/∂priorₖ = nₖ/priorₖ
-        "prior": stats.class_counts / prior,
-        # ∂ℓ/∂pₖⱼ = (1/pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ
-        "p": stats.class_sum_X / p,
-    }
-    yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
-        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂pₖⱼ ∂pₖⱼ = −(1/pₖⱼ²) ∑[i: yᵢ = k] xᵢⱼ
-        ("p", "p", "jk,jk"): -stats.class_sum_X / p**2,
-    }
-
-
-def prior_derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
-    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
-    smoothing = rows.constants["smoothing"]
-    # ∑ⱼ log pₖⱼ
-    log_p = floored_log(p).sum(axis=-1)
-    # ∑ₖ ∑ⱼ log pₖⱼ
-    total_log_p = log_p.sum()
-    # ℓ = smoothing ∑ₖ ∑ⱼ log pₖⱼ
-    yield [smoothing * total_log_p]
-    yield {
-        # ∂ℓ/∂priorₖ = 0
-        "prior": 0,
-        # ∂ℓ/∂pₖⱼ = smoothing/pₖⱼ
-        "p": smoothing / p,
-    }
-    yield {
-        # ∂²ℓ/∂pₖⱼ ∂pₖⱼ = −smoothing/pₖⱼ²
-        ("p", "p", "jk,jk"): -smoothing / p**2,
-    }
-
-
 def estimate_prior(rows: Rows) -> Array:
     """The entries must total one.
 
@@ -149,10 +76,69 @@ def estimate_p(rows: Rows) -> Array:
     smoothing = rows.constants["smoothing"]
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
-    # ∑ⱼ ∑[i: yᵢ = k] xᵢⱼ
-    product = stats.class_sum_X.sum(axis=-1)
     # pₖⱼ = (∑[i: yᵢ = k] xᵢⱼ + smoothing) / (∑ₗ ∑[i: yᵢ = k] xᵢₗ + smoothing d)
-    return (smoothing + stats.class_sum_X) / (product[:, None] + smoothing * d)
+    return (smoothing + stats.class_sum_X) / (
+        stats.class_sum_X.sum(axis=1)[:, None] + smoothing * d
+    )
+
+
+def statistics(block: Block) -> Sums:
+    """The statistics of a block of rows that no parameter enters."""
+    X = block.data["X"]
+    y = block.data["y"]
+    K = block.sizes["K"]
+    # ∑ⱼ xᵢⱼ
+    total_X = X.sum(axis=1)
+    yield {
+        # ∑ᵢ log Γ(∑ⱼ xᵢⱼ + 1)
+        "sum_loggamma_term": block.sum(loggamma(1 + total_X)),
+        # ∑[i: yᵢ = k] xᵢ
+        "class_sum_X": block.by_class(y, K).sum(X),
+        # nₖ
+        "class_counts": block.by_class(y, K).count(),
+        # ∑ᵢ log Γ(xᵢⱼ + 1)
+        "sum_loggamma_one_plus_X": block.sum(loggamma(1 + X)),
+    }
+
+
+def derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    stats = rows.reduce(statistics)
+    # ℓ = ∑ᵢ log Γ(∑ⱼ xᵢⱼ + 1) + ∑ⱼ ∑ₖ log(pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ + ∑ₖ nₖ log priorₖ − ∑ⱼ ∑ᵢ log
+    #   Γ(xᵢⱼ + 1)
+    yield [
+        stats.sum_loggamma_term,
+        (stats.class_sum_X * floored_log(p)).sum(),
+        stats.class_counts @ floored_log(prior),
+        -stats.sum_loggamma_one_plus_X.sum(),
+    ]
+    yield {
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
+        "prior": stats.class_counts / prior,
+        # ∂ℓ/∂pₖⱼ = (1/pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ
+        "p": stats.class_sum_X / p,
+    }
+    yield {
+        # ∂²ℓ/∂priorₖ² = −nₖ/priorₖ²
+        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
+        # ∂²ℓ/∂pₖⱼ² = −(1/pₖⱼ²) ∑[i: yᵢ = k] xᵢⱼ
+        ("p", "p", "jk,jk"): -stats.class_sum_X / p**2,
+    }
+
+
+def prior_derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
+    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
+    smoothing = rows.constants["smoothing"]
+    # log prior = smoothing ∑ₖ ∑ⱼ log pₖⱼ
+    yield [smoothing * floored_log(p).sum()]
+    yield {
+        # ∂log prior/∂pₖⱼ = smoothing/pₖⱼ
+        "p": smoothing / p,
+    }
+    yield {
+        # ∂²log prior/∂pₖⱼ² = −smoothing/pₖⱼ²
+        ("p", "p", "jk,jk"): -smoothing / p**2,
+    }
 
 
 def log_density(block: Block, prior: Array, p: Array) -> Array:
@@ -160,13 +146,14 @@ def log_density(block: Block, prior: Array, p: Array) -> Array:
     X = block.data["X"]
     y = block.data["y"]
     # ∑ⱼ log Γ(xᵢⱼ + 1)
-    total_loggamma_one_plus_X = loggamma(1 + X).sum(axis=-1)
+    total_loggamma_one_plus_X = loggamma(1 + X).sum(axis=1)
+    log_p = floored_log(p)
     # ∑ⱼ xᵢⱼ log p[yᵢ, j]
-    total_X_log_p = contract("ij,ij->i", X, floored_log(p.take(y, axis=0)))
+    total_X_log_p = contract("ij,ij->i", X, log_p.take(y, axis=0))
+    log_prior = floored_log(prior)
     # ∑ⱼ xᵢⱼ
-    total_X = X.sum(axis=-1)
-    # log prior[yᵢ] + ∑ⱼ xᵢⱼ log p[yᵢ, j] + log Γ(∑ⱼ xᵢⱼ + 1) − ∑ⱼ log Γ(xᵢⱼ + 1)
-    return total_X_log_p + loggamma(1 + total_X) + floored_log(prior[y]) - total_loggamma_one_plus_X
+    total_X = X.sum(axis=1)
+    return log_prior[y] + total_X_log_p + loggamma(1 + total_X) - total_loggamma_one_plus_X
 
 
 def prediction(block: Block, prior: Array, p: Array) -> Array:
@@ -196,6 +183,7 @@ def estimator() -> Estimator:
         prior=Prior(prior_derivatives, strength="smoothing"),
         closed_forms=[ClosedForm(["prior"], estimate_prior), ClosedForm(["p"], estimate_p)],
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
         prediction=Prediction("classes", "y", prediction),
     )

@@ -39,7 +39,9 @@ from derive.runtime import (
     load_fit,
     log_determinant,
     logsumexp,
+    mahalanobis_distances,
     matrix_inverse,
+    remembered,
 )
 
 __all__ = [
@@ -57,6 +59,191 @@ __all__ = [
 ]
 
 
+def sums_for_Sigma(block: Block, mu: Array) -> Sums:
+    """The sums over a block of rows that `update_Sigma` needs."""
+    X = block.data["X"]
+    responsibility = block.data["responsibility"]
+    residual = X[:, None, :] - mu
+    yield {
+        # ∑ᵢ responsibilityᵢₖ (xᵢ − μₖ)(xᵢ − μₖ)ᵀ
+        "sum_responsibility_residual_residual": block.contract(
+            "j,jk,jl->jkl",
+            responsibility,
+            residual,
+            residual,
+        ),
+    }
+
+
+def update_weight(rows: Rows) -> Array:
+    """The entries must total one.
+
+    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
+    logarithm.
+    """
+    expected = rows.reduce(expected_statistics)
+    # weightₖ = (∑ᵢ responsibilityᵢₖ) / (∑ₕ ∑ᵢ responsibilityᵢₕ)
+    return expected.sum_responsibility / expected.sum_responsibility.sum()
+
+
+def update_mu(rows: Rows) -> Array:
+    """A positive-definite matrix multiplies the score and can be cancelled.
+
+    What remains is linear in the parameter.
+    """
+    expected = rows.reduce(expected_statistics)
+    # μₖ = (1 / (∑ᵢ responsibilityᵢₖ)) ∑ᵢ responsibilityᵢₖ xᵢ
+    return expected.sum_X_responsibility / expected.sum_responsibility[:, None]
+
+
+def update_Sigma(rows: Rows, mu: Array) -> Array:
+    """Multiplying the score by the matrix on both sides leaves an equation linear in it."""
+    expected = rows.reduce(expected_statistics)
+    sums = rows.reduce(sums_for_Sigma, mu)
+    sum_responsibility_residual_residual = rows.resolved(
+        sums.sum_responsibility_residual_residual,
+        expected.sum_responsibility[:, None, None] * mu[:, :, None] * mu[:, None, :],
+    )
+    # Σ[k] = (1 / (∑ᵢ responsibilityᵢₖ)) ∑ᵢ responsibilityᵢₖ (xᵢ − μₖ)(xᵢ − μₖ)ᵀ
+    return sum_responsibility_residual_residual / expected.sum_responsibility[:, None, None]
+
+
+def expected_statistics(block: Block) -> Sums:
+    """The statistics of a block of rows, weighted by each component's share."""
+    X = block.data["X"]
+    responsibility = block.data["responsibility"]
+    yield {
+        # ∑ᵢ responsibilityᵢₖ
+        "sum_responsibility": block.sum(responsibility),
+        # ∑ᵢ responsibilityᵢₖ xᵢ
+        "sum_X_responsibility": block.cross(responsibility, X),
+    }
+
+
+def derivatives(rows: Rows, weight: Array, mu: Array, Sigma: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    Sigma_inverse = matrix_inverse(Sigma)
+    sums = rows.reduce(row_sums, weight, mu, log_determinant(Sigma), Sigma_inverse)
+    # ℓ = ∑ᵢ log ∑ₖ exp(log weightₖ − (1/2) log det Σ[k] − d (log 2 + log π) / 2 − (1/2) (xᵢ −
+    #   μₖ)ᵀΣ[k]⁻¹(xᵢ − μₖ))
+    yield [sums.sum_log_total]
+    yield {
+        # ∂ℓ/∂weightₖ = sum_shareₖ/weightₖ
+        "weight": sums.sum_share / weight,
+        # ∂ℓ/∂μₖ = sum_scaled_residual_shareₖ
+        "mu": sums.sum_scaled_residual_share,
+        # ∂ℓ/∂Σ[k] = (1/2) sum_scaled_residual_scaled_residual_shareₖ − (sum_shareₖ/2) Σ[k]⁻¹
+        "Sigma": (
+            (
+                sums.sum_scaled_residual_scaled_residual_share
+                - Sigma_inverse * sums.sum_share[:, None, None]
+            )
+            / 2
+        ),
+    }
+    yield {
+        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_shareₕₖ / (weightₖ weightₕ)
+        ("weight", "weight", "j,k"): -sums.sum_share_share.T / (weight[:, None] * weight),
+        # ∂²ℓ/∂weightₖ² = (curvature_weight_sumₖ − sum_shareₖ) / weightₖ²
+        ("weight", "weight", "j,j"): (sums.curvature_weight_sum - sums.sum_share) / weight**2,
+        # ∂²ℓ/∂weightₖ ∂μₕ = −(1/weightₖ) sum_scaled_residual_share_shareₕₖ
+        ("weight", "mu", "j,kl"): (
+            -sums.sum_scaled_residual_share_share.transpose(1, 0, 2) / weight[:, None, None]
+        ),
+        # ∂²ℓ/∂weightₖ ∂μₖ = (1/weightₖ) curvature_weight_mu_sumₖ
+        ("weight", "mu", "j,jk"): sums.curvature_weight_mu_sum / weight[:, None],
+        ("weight", "Sigma", "j,klm"): lambda: (
+            (
+                Sigma_inverse * sums.sum_share_share.T[:, :, None, None]
+                - sums.sum_scaled_residual_scaled_residual_share_share.transpose(1, 0, 2, 3)
+            )
+            / (2 * weight[:, None, None, None])
+        ),
+        ("weight", "Sigma", "j,jkl"): lambda: (
+            (
+                sums.curvature_weight_Sigma_sum
+                - Sigma_inverse * sums.curvature_weight_sum[:, None, None]
+            )
+            / (2 * weight[:, None, None])
+        ),
+        # ∂²ℓ/∂μₖ ∂μₕᵀ = −curvature_mu_sumₕₖᵀ
+        ("mu", "mu", "jk,lm"): -sums.curvature_mu_sum.transpose(1, 3, 0, 2),
+        # ∂²ℓ/∂μₖ ∂μₖᵀ = curvature_weight_Sigma_sumₖ − sum_shareₖ Σ[k]⁻¹
+        ("mu", "mu", "jk,jl"): (
+            sums.curvature_weight_Sigma_sum - Sigma_inverse * sums.sum_share[:, None, None]
+        ),
+        ("mu", "Sigma", "jk,lmp"): lambda: (
+            (
+                (
+                    Sigma_inverse
+                    * sums.second_curvature_mu_Sigma_sum.transpose(0, 2, 1)[:, :, :, None, None]
+                )
+                - sums.curvature_mu_Sigma_sum.transpose(1, 4, 0, 2, 3)
+            )
+            / 2
+        ),
+        ("mu", "Sigma", "jk,jlm"): lambda: (
+            sums.third_curvature_mu_Sigma_sum / 2
+            - Sigma_inverse[:, :, :, None] * sums.sum_scaled_residual_share[:, None, None, :]
+            - Sigma_inverse[:, None, :, :] * sums.curvature_weight_mu_sum[:, :, None, None] / 2
+        ),
+        ("Sigma", "Sigma", "jkl,mpq"): lambda: (
+            (
+                (
+                    Sigma_inverse[:, :, :, None, None, None]
+                    * sums.sum_scaled_residual_scaled_residual_share_share.transpose(1, 0, 2, 3)[:, None, None, :, :, :]
+                )
+                + (
+                    Sigma_inverse
+                    * sums.second_curvature_Sigma_sum.transpose(0, 2, 3, 1)[:, :, :, :, None, None]
+                )
+                - sums.curvature_Sigma_sum.transpose(1, 4, 5, 0, 2, 3)
+                - (
+                    Sigma_inverse[:, :, :, None, None, None]
+                    * Sigma_inverse
+                    * sums.sum_share_share.T[:, None, None, :, None, None]
+                )
+            )
+            / 4
+        ),
+        ("Sigma", "Sigma", "jkl,jmp"): lambda: (
+            sums.third_curvature_Sigma_sum / 4
+            + (
+                Sigma_inverse[:, :, :, None, None]
+                * Sigma_inverse[:, None, None, :, :]
+                * sums.curvature_weight_sum[:, None, None, None, None]
+                / 4
+            )
+            + (
+                Sigma_inverse[:, :, None, :, None]
+                * Sigma_inverse[:, None, :, None, :]
+                * sums.sum_share[:, None, None, None, None]
+                / 2
+            )
+            - (
+                Sigma_inverse[:, :, :, None, None]
+                * sums.curvature_weight_Sigma_sum[:, None, None, :, :]
+                / 4
+            )
+            - (
+                Sigma_inverse[:, :, None, :, None]
+                * sums.sum_scaled_residual_scaled_residual_share[:, None, :, None, :]
+                / 2
+            )
+            - (
+                Sigma_inverse[:, None, :, :, None]
+                * sums.sum_scaled_residual_scaled_residual_share[:, :, None, None, :]
+                / 2
+            )
+            - (
+                Sigma_inverse[:, None, None, :, :]
+                * sums.curvature_weight_Sigma_sum[:, :, :, None, None]
+                / 4
+            )
+        ),
+    }
+
+
 def row_sums(
     block: Block,
     weight: Array,
@@ -67,161 +254,121 @@ def row_sums(
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     d = block.sizes["d"]
-    # xᵢ − μₖ
-    residual = X[:, None, :] - mu
-    # Σ[k]⁻¹(xᵢ − μₖ)
-    scaled_residual = contract("ijk,jlk->ijl", residual, Sigma_inverse)
     # (xᵢ − μₖ)ᵀΣ[k]⁻¹(xᵢ − μₖ)
-    distance = contract("ijk,ijk->ij", residual, scaled_residual)
+    distance = mahalanobis_distances(X, mu, Sigma_inverse)
     log_joint = (
         floored_log(weight) - log_det_Sigma / 2 - distance / 2 - d * (np.log(2) + np.log(np.pi)) / 2
     )
-    # log ∑ₖ exp(log_jointᵢₖ)
     log_total = logsumexp(log_joint)
     yield {
         # ∑ᵢ log_totalᵢ
         "sum_log_total": block.sum(log_total),
     }
-    # exp(log_jointᵢₖ − log_totalᵢ)
     share = np.exp(log_joint - log_total[:, None])
-    d_score_Sigma_factor_d_Sigma = (
-        Sigma_inverse - scaled_residual[:, :, :, None] * scaled_residual[:, :, None, :]
-    )
+    residual = X[:, None, :] - mu
+    # Σ[k]⁻¹(xᵢ − μₖ)
+    scaled_residual = contract("ijk,jlk->ijl", residual, Sigma_inverse)
     yield {
         # ∑ᵢ shareᵢₖ
         "sum_share": block.sum(share),
         # ∑ᵢ shareᵢₖ Σ[k]⁻¹(xᵢ − μₖ)
         "sum_scaled_residual_share": block.contract("j,jk->jk", share, scaled_residual),
-        # ∑ᵢ shareᵢₖ d_score_Sigma_factor_d_Sigmaᵢₖ
-        "score_Sigma_sum": block.contract("j,jkl->jkl", share, d_score_Sigma_factor_d_Sigma),
-    }
-    d_share_d_mu = (
-        scaled_residual[:, :, None, :] * share[:, :, None, None] * share[:, None, :, None]
-    )
-    d_d_mu = scaled_residual * share[:, :, None]
-    hessian_weight_Sigma_term = (
-        share[:, :, None, None, None]
-        * share[:, None, :, None, None]
-        * d_score_Sigma_factor_d_Sigma[:, :, None, :, :]
-    )
-    hessian_weight_Sigma_term_2 = share[:, :, None, None] * d_score_Sigma_factor_d_Sigma
-    d_d_Sigma = (
-        (
-            Sigma_inverse[:, :, :, None, None]
-            * scaled_residual[:, :, None, None, :, None]
-            * scaled_residual[:, :, None, None, None, :]
-        )
-        + (
-            Sigma_inverse[:, :, None, :, None]
-            * scaled_residual[:, :, None, :, None, None]
-            * scaled_residual[:, :, None, None, None, :]
-        )
-        - Sigma_inverse[:, :, :, None, None] * Sigma_inverse[:, None, None, :, :]
-    )
-    yield {
-        # ∑ᵢ shareᵢₖ exp(log_jointᵢₕ − log_totalᵢ)
-        "sum_hessian_weight_term": block.cross(share, share),
-        # ∑ᵢ exp(log_jointᵢₖ − log_totalᵢ)
-        "hessian_weight_sum": block.sum(share),
-        # ∑ᵢ d_share_d_muᵢₖₕ
-        "sum_d_share_d_mu": block.sum(d_share_d_mu),
-        # ∑ᵢ d_d_muᵢₖ
-        "sum_d_d_mu": block.sum(d_d_mu),
-        # ∑ᵢ hessian_weight_Sigma_termᵢₖₕ
-        "sum_hessian_weight_Sigma_term": block.sum(hessian_weight_Sigma_term),
-        # ∑ᵢ hessian_weight_Sigma_term_2ᵢₖ
-        "hessian_weight_Sigma_sum": block.sum(hessian_weight_Sigma_term_2),
-        # ∑ᵢ Σ[k]⁻¹ (xᵢ − μₖ) d_share_d_muᵢₕₖᵀ
-        "hessian_mu_sum": block.contract(
-            "jk,jlm->jlkm",
+        # ∑ᵢ shareᵢₖ Σ[k]⁻¹(xᵢ − μₖ)(xᵢ − μₖ)ᵀΣ[k]⁻¹
+        "sum_scaled_residual_scaled_residual_share": block.contract(
+            "j,jk,jl->jkl",
+            share,
             scaled_residual,
-            d_share_d_mu.transpose(0, 2, 1, 3),
-        ),
-        # ∑ᵢ Σ[k]⁻¹ (xᵢ − μₖ) d_d_muᵢₖᵀ
-        "sum_scaled_residual_d_d_mu": block.contract("jk,jl->jkl", scaled_residual, d_d_mu),
-        # ∑ᵢ hessian_weight_Sigma_termᵢₕₖₗₘ [Σ[k]⁻¹(xᵢ − μₖ)]ⱼ
-        "hessian_mu_Sigma_sum": block.contract(
-            "jk,jlmp->jlkmp",
             scaled_residual,
-            hessian_weight_Sigma_term.transpose(0, 2, 1, 3, 4),
         ),
-        # ∑ᵢ hessian_weight_Sigma_term_2ᵢₖₗₘ [Σ[k]⁻¹(xᵢ − μₖ)]ⱼ
-        "hessian_mu_Sigma_sum_2": block.contract(
-            "jk,jlm->jklm",
-            scaled_residual,
-            hessian_weight_Sigma_term_2,
-        ),
-        # ∑ᵢ d_score_Sigma_factor_d_Sigmaᵢₖⱼₗ hessian_weight_Sigma_termᵢₕₖₘᵣ
-        "hessian_Sigma_sum": block.contract(
-            "jkl,jmpq->jmklpq",
-            d_score_Sigma_factor_d_Sigma,
-            hessian_weight_Sigma_term.transpose(0, 2, 1, 3, 4),
-        ),
-        # ∑ᵢ d_score_Sigma_factor_d_Sigmaᵢₖⱼₗ hessian_weight_Sigma_term_2ᵢₖₘᵣ
-        "hessian_Sigma_sum_2": block.contract(
-            "jkl,jmp->jklmp",
-            d_score_Sigma_factor_d_Sigma,
-            hessian_weight_Sigma_term_2,
-        ),
-        # ∑ᵢ shareᵢₖ d_d_Sigmaᵢₖⱼₗₘᵣ
-        "sum_share_d_d_Sigma": block.contract("j,jklmp->jklmp", share, d_d_Sigma),
-    }
-
-
-def derivatives(rows: Rows, weight: Array, mu: Array, Sigma: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    # log det Σ[k]
-    log_det_Sigma = log_determinant(Sigma)
-    # Σ[k]⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
-    sums = rows.reduce(row_sums, weight, mu, log_det_Sigma, Sigma_inverse)
-    # ℓ = sum_log_total
-    yield [sums.sum_log_total]
-    yield {
-        # ∂ℓ/∂weightₖ = sum_shareₖ/weightₖ
-        "weight": sums.sum_share / weight,
-        # ∂ℓ/∂μₖⱼ = sum_scaled_residual_shareₖⱼ
-        "mu": sums.sum_scaled_residual_share,
-        # ∂ℓ/∂Σ[k, j, l] = −score_Sigma_sumₖⱼₗ/2
-        "Sigma": -sums.score_Sigma_sum / 2,
     }
     yield {
-        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_hessian_weight_termₕₖ / (weightₖ weightₕ)
-        ("weight", "weight", "j,k"): -sums.sum_hessian_weight_term.T / (weight[:, None] * weight),
-        # ∂²ℓ/∂weightₖ ∂weightₖ = hessian_weight_sumₖ/weightₖ² − sum_shareₖ/weightₖ²
-        ("weight", "weight", "j,j"): (
-            sums.hessian_weight_sum / weight**2 - sums.sum_share / weight**2
+        # ∑ᵢ shareᵢₖ shareᵢₕ
+        "sum_share_share": block.cross(share, share),
+        # ∑ᵢ shareᵢₖ
+        "curvature_weight_sum": block.sum(share),
+        # ∑ᵢ shareᵢₖ shareᵢₕ Σ[k]⁻¹(xᵢ − μₖ)
+        "sum_scaled_residual_share_share": block.contract(
+            "j,jk,l->jlk",
+            share,
+            scaled_residual,
+            share,
         ),
-        # ∂²ℓ/∂weightₖ ∂μₕⱼ = −sum_d_share_d_muₕₖⱼ/weightₖ
-        ("weight", "mu", "j,kl"): -sums.sum_d_share_d_mu.transpose(1, 0, 2) / weight[:, None, None],
-        # ∂²ℓ/∂weightₖ ∂μₖⱼ = sum_d_d_muₖⱼ/weightₖ
-        ("weight", "mu", "j,jk"): sums.sum_d_d_mu / weight[:, None],
-        # ∂²ℓ/∂weightₖ ∂Σ[h, j, l] = sum_hessian_weight_Sigma_termₕₖⱼₗ / (2 weightₖ)
-        ("weight", "Sigma", "j,klm"): (
-            sums.sum_hessian_weight_Sigma_term.transpose(1, 0, 2, 3)
-            / (2 * weight[:, None, None, None])
+        # ∑ᵢ shareᵢₖ Σ[k]⁻¹(xᵢ − μₖ)
+        "curvature_weight_mu_sum": block.contract("j,jk->jk", share, scaled_residual),
+        # ∑ᵢ shareᵢₖ shareᵢₕ Σ[k]⁻¹(xᵢ − μₖ)(xᵢ − μₖ)ᵀΣ[k]⁻¹
+        "sum_scaled_residual_scaled_residual_share_share": block.contract(
+            "j,jk,jl,m->jmkl",
+            share,
+            scaled_residual,
+            scaled_residual,
+            share,
         ),
-        # ∂²ℓ/∂weightₖ ∂Σ[k, j, l] = −hessian_weight_Sigma_sumₖⱼₗ / (2 weightₖ)
-        ("weight", "Sigma", "j,jkl"): -sums.hessian_weight_Sigma_sum / (2 * weight[:, None, None]),
-        # ∂²ℓ/∂μₖⱼ ∂μₕₗ = −hessian_mu_sumₖₕⱼₗ
-        ("mu", "mu", "jk,lm"): -sums.hessian_mu_sum.transpose(0, 2, 1, 3),
-        # ∂²ℓ/∂μₖⱼ ∂μₖₗ = sum_scaled_residual_d_d_muₖⱼₗ − [Σ[k]⁻¹]ⱼₗ sum_shareₖ
-        ("mu", "mu", "jk,jl"): (
-            sums.sum_scaled_residual_d_d_mu - Sigma_inverse * sums.sum_share[:, None, None]
+        # ∑ᵢ shareᵢₖ Σ[k]⁻¹(xᵢ − μₖ)(xᵢ − μₖ)ᵀΣ[k]⁻¹
+        "curvature_weight_Sigma_sum": block.contract(
+            "j,jk,jl->jkl",
+            share,
+            scaled_residual,
+            scaled_residual,
         ),
-        # ∂²ℓ/∂μₖⱼ ∂Σ[h, l, m] = hessian_mu_Sigma_sumₖₕⱼₗₘ/2
-        ("mu", "Sigma", "jk,lmp"): sums.hessian_mu_Sigma_sum.transpose(0, 2, 1, 3, 4) / 2,
-        # ∂²ℓ/∂μₖⱼ ∂Σ[k, l, m] = −hessian_mu_Sigma_sum_2ₖⱼₗₘ/2 − [Σ[k]⁻¹]ⱼₗ
-        #   sum_scaled_residual_shareₖₘ
-        ("mu", "Sigma", "jk,jlm"): (
-            -(sums.hessian_mu_Sigma_sum_2 / 2)
-            - Sigma_inverse[:, :, :, None] * sums.sum_scaled_residual_share[:, None, None, :]
+        # ∑ᵢ shareᵢₖ shareᵢₕ Σ[k]⁻¹(xᵢ − μₖ)(xᵢ − μₕ)ᵀΣ[h]⁻¹
+        "curvature_mu_sum": block.contract(
+            "j,jk,l,lm->jlkm",
+            share,
+            scaled_residual,
+            share,
+            scaled_residual,
         ),
-        # ∂²ℓ/∂Σ[k, j, l] ∂Σ[h, m, r] = −hessian_Sigma_sumₖₕⱼₗₘᵣ/4
-        ("Sigma", "Sigma", "jkl,mpq"): -sums.hessian_Sigma_sum.transpose(0, 2, 3, 1, 4, 5) / 4,
-        # ∂²ℓ/∂Σ[k, j, l] ∂Σ[k, m, r] = (hessian_Sigma_sum_2ₖⱼₗₘᵣ − 2 sum_share_d_d_Sigmaₖₘⱼₗᵣ) / 4
-        ("Sigma", "Sigma", "jkl,jmp"): (
-            sums.hessian_Sigma_sum_2 / 4 - sums.sum_share_d_d_Sigma.transpose(0, 2, 3, 1, 4) / 2
+        # ∑ᵢ shareᵢₖ shareᵢₕ [Σ[k]⁻¹(xᵢ − μₖ)]ⱼ [Σ[k]⁻¹(xᵢ − μₖ)]ₗ [Σ[h]⁻¹(xᵢ − μₕ)]ₘ
+        "curvature_mu_Sigma_sum": block.contract(
+            "j,jk,jl,m,mp->jmklp",
+            share,
+            scaled_residual,
+            scaled_residual,
+            share,
+            scaled_residual,
+        ),
+        # ∑ᵢ shareᵢₖ shareᵢₕ Σ[k]⁻¹(xᵢ − μₖ)
+        "second_curvature_mu_Sigma_sum": block.contract(
+            "j,jk,l->jlk",
+            share,
+            scaled_residual,
+            share,
+        ),
+        # ∑ᵢ shareᵢₖ [Σ[k]⁻¹(xᵢ − μₖ)]ⱼ [Σ[k]⁻¹(xᵢ − μₖ)]ₗ [Σ[k]⁻¹(xᵢ − μₖ)]ₘ
+        "third_curvature_mu_Sigma_sum": block.contract(
+            "j,jk,jl,jm->jklm",
+            share,
+            scaled_residual,
+            scaled_residual,
+            scaled_residual,
+        ),
+        # ∑ᵢ shareᵢₖ shareᵢₕ [Σ[k]⁻¹(xᵢ − μₖ)]ⱼ [Σ[k]⁻¹(xᵢ − μₖ)]ₗ [Σ[h]⁻¹(xᵢ − μₕ)]ₘ [Σ[h]⁻¹(xᵢ −
+        #   μₕ)]ᵣ
+        "curvature_Sigma_sum": block.contract(
+            "j,jk,jl,m,mp,mq->jmklpq",
+            share,
+            scaled_residual,
+            scaled_residual,
+            share,
+            scaled_residual,
+            scaled_residual,
+        ),
+        # ∑ᵢ shareᵢₖ shareᵢₕ Σ[k]⁻¹(xᵢ − μₖ)(xᵢ − μₖ)ᵀΣ[k]⁻¹
+        "second_curvature_Sigma_sum": block.contract(
+            "j,jk,jl,m->jmkl",
+            share,
+            scaled_residual,
+            scaled_residual,
+            share,
+        ),
+        # ∑ᵢ shareᵢₖ [Σ[k]⁻¹(xᵢ − μₖ)]ⱼ [Σ[k]⁻¹(xᵢ − μₖ)]ₗ [Σ[k]⁻¹(xᵢ − μₖ)]ₘ [Σ[k]⁻¹(xᵢ − μₖ)]ᵣ
+        "third_curvature_Sigma_sum": block.contract(
+            "j,jk,jl,jm,jp->jklmp",
+            share,
+            scaled_residual,
+            scaled_residual,
+            scaled_residual,
+            scaled_residual,
         ),
     }
 
@@ -230,20 +377,15 @@ def log_density(block: Block, weight: Array, mu: Array, Sigma: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     d = block.sizes["d"]
-    # log det Σ[k]
-    log_det_Sigma = log_determinant(Sigma)
-    # xᵢ − μₖ
-    residual = X[:, None, :] - mu
-    # Σ[k]⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
-    # Σ[k]⁻¹(xᵢ − μₖ)
-    scaled_residual = contract("ijk,jlk->ijl", residual, Sigma_inverse)
+    Sigma_inverse = remembered(matrix_inverse, Sigma)
     # (xᵢ − μₖ)ᵀΣ[k]⁻¹(xᵢ − μₖ)
-    distance = contract("ijk,ijk->ij", residual, scaled_residual)
+    distance = mahalanobis_distances(X, mu, Sigma_inverse)
     log_joint = (
-        floored_log(weight) - log_det_Sigma / 2 - distance / 2 - d * (np.log(2) + np.log(np.pi)) / 2
+        floored_log(weight)
+        - remembered(log_determinant, Sigma) / 2
+        - distance / 2
+        - d * (np.log(2) + np.log(np.pi)) / 2
     )
-    # log ∑ₖ exp(log_jointᵢₖ)
     return logsumexp(log_joint)
 
 
@@ -251,89 +393,18 @@ def responsibilities(block: Block, weight: Array, mu: Array, Sigma: Array) -> Ar
     """The E step: each component's share of each row."""
     X = block.data["X"]
     d = block.sizes["d"]
-    # log det Σ[k]
-    log_det_Sigma = log_determinant(Sigma)
-    # xᵢ − μₖ
-    residual = X[:, None, :] - mu
-    # Σ[k]⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
-    # Σ[k]⁻¹(xᵢ − μₖ)
-    scaled_residual = contract("ijk,jlk->ijl", residual, Sigma_inverse)
+    Sigma_inverse = remembered(matrix_inverse, Sigma)
     # (xᵢ − μₖ)ᵀΣ[k]⁻¹(xᵢ − μₖ)
-    distance = contract("ijk,ijk->ij", residual, scaled_residual)
+    distance = mahalanobis_distances(X, mu, Sigma_inverse)
     log_joint = (
-        floored_log(weight) - log_det_Sigma / 2 - distance / 2 - d * (np.log(2) + np.log(np.pi)) / 2
+        floored_log(weight)
+        - remembered(log_determinant, Sigma) / 2
+        - distance / 2
+        - d * (np.log(2) + np.log(np.pi)) / 2
     )
-    # log ∑ₖ exp(log_jointᵢₖ)
     log_total = logsumexp(log_joint)
     # exp(log_jointᵢₖ − log_totalᵢ)
     return np.exp(log_joint - log_total[:, None])
-
-
-def update_weight_sums(block: Block) -> Sums:
-    """The sums over a block of rows that `update_weight` needs."""
-    responsibility = block.data["responsibility"]
-    yield {
-        # ∑ᵢ responsibilityᵢₖ
-        "sum_responsibility": block.sum(responsibility),
-    }
-
-
-def update_weight(rows: Rows) -> Array:
-    """The entries must total one.
-
-    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
-    logarithm.
-    """
-    sums = rows.reduce(update_weight_sums)
-    # ∑ₖ ∑ᵢ responsibilityᵢₖ
-    total_sum_responsibility = sums.sum_responsibility.sum()
-    # weightₖ = (∑ᵢ responsibilityᵢₖ) / (∑ₕ ∑ᵢ responsibilityᵢₕ)
-    return sums.sum_responsibility / total_sum_responsibility
-
-
-def update_mu_sums(block: Block) -> Sums:
-    """The sums over a block of rows that `update_mu` needs."""
-    responsibility = block.data["responsibility"]
-    X = block.data["X"]
-    yield {
-        # ∑ᵢ responsibilityᵢₖ
-        "sum_responsibility": block.sum(responsibility),
-        # ∑ᵢ responsibilityᵢₖ xᵢ
-        "sum_X_responsibility": block.cross(responsibility, X),
-    }
-
-
-def update_mu(rows: Rows) -> Array:
-    """A positive-definite matrix multiplies the score and can be cancelled.
-
-    What remains is linear in the parameter.
-    """
-    sums = rows.reduce(update_mu_sums)
-    # μₖⱼ = (∑ᵢ xᵢⱼ responsibilityᵢₖ) / (∑ᵢ responsibilityᵢₖ)
-    return sums.sum_X_responsibility / sums.sum_responsibility[:, None]
-
-
-def update_Sigma_sums(block: Block, mu: Array) -> Sums:
-    """The sums over a block of rows that `update_Sigma` needs."""
-    responsibility = block.data["responsibility"]
-    X = block.data["X"]
-    # xᵢ − μₖ
-    residual = X[:, None, :] - mu
-    d_Sigma_term_d_inverse = residual[:, :, :, None] * residual[:, :, None, :]
-    yield {
-        # ∑ᵢ responsibilityᵢₖ
-        "sum_responsibility": block.sum(responsibility),
-        # ∑ᵢ responsibilityᵢₖ (xᵢ − μₖ)(xᵢ − μₖ)ᵀ
-        "Sigma_sum": block.contract("j,jkl->jkl", responsibility, d_Sigma_term_d_inverse),
-    }
-
-
-def update_Sigma(rows: Rows, mu: Array) -> Array:
-    """Multiplying the score by the matrix on both sides leaves an equation linear in it."""
-    sums = rows.reduce(update_Sigma_sums, mu)
-    # Σ[k, j, l] = Sigma_sumₖⱼₗ / (∑ᵢ responsibilityᵢₖ)
-    return sums.Sigma_sum / sums.sum_responsibility[:, None, None]
 
 
 @cache

@@ -35,6 +35,7 @@ from derive.runtime import (
     load_fit,
     log_determinant,
     matrix_inverse,
+    remembered,
 )
 
 __all__ = [
@@ -52,6 +53,24 @@ __all__ = [
 ]
 
 
+def estimate_mu(rows: Rows) -> Array:
+    """A positive-definite matrix multiplies the score and can be cancelled.
+
+    What remains is linear in the parameter.
+    """
+    stats = rows.reduce(statistics)
+    # μ = (1/n) ∑ᵢ xᵢ
+    return stats.sum_X / rows.n
+
+
+def estimate_Sigma(rows: Rows, mu: Array) -> Array:
+    """Multiplying the score by the matrix on both sides leaves an equation linear in it."""
+    sums = rows.reduce(row_sums, mu)
+    scatter = rows.resolved(sums.scatter, rows.n * mu[:, None] * mu)
+    # Σ = (1/n) ∑ᵢ (xᵢ − μ)(xᵢ − μ)ᵀ
+    return scatter / rows.n
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     X = block.data["X"]
@@ -61,10 +80,46 @@ def statistics(block: Block) -> Sums:
     }
 
 
+def derivatives(rows: Rows, mu: Array, Sigma: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    d = rows.sizes["d"]
+    Sigma_inverse = matrix_inverse(Sigma)
+    sums = rows.reduce(row_sums, mu)
+    # ℓ = −(n/2) log det Σ − (n d / 2) log(2 π) − (1/2) tr(Σ⁻¹ ∑ᵢ (xᵢ − μ)(xᵢ − μ)ᵀ)
+    yield [
+        -(Sigma_inverse * sums.scatter).sum() / 2,
+        -rows.n * log_determinant(Sigma) / 2,
+        -rows.n * d * np.log(2 * np.pi) / 2,
+    ]
+    # Σ⁻¹ ∑ᵢ (xᵢ − μ)
+    scaled_sum_residual = Sigma_inverse @ sums.sum_residual
+    # Σ⁻¹(∑ᵢ (xᵢ − μ)(xᵢ − μ)ᵀ)Σ⁻¹
+    sandwich = Sigma_inverse @ (Sigma_inverse @ sums.scatter).T
+    yield {
+        # ∂ℓ/∂μ = Σ⁻¹ ∑ᵢ (xᵢ − μ)
+        "mu": scaled_sum_residual,
+        # ∂ℓ/∂Σ = (1/2) Σ⁻¹(∑ᵢ (xᵢ − μ)(xᵢ − μ)ᵀ)Σ⁻¹ − (n/2) Σ⁻¹
+        "Sigma": (sandwich - rows.n * Sigma_inverse) / 2,
+    }
+    yield {
+        # ∂²ℓ/∂μ ∂μᵀ = −n Σ⁻¹
+        ("mu", "mu", "j,k"): -rows.n * Sigma_inverse,
+        # ∂²ℓ/∂μⱼ ∂Σ[l, m] = −[Σ⁻¹]ⱼₗ [Σ⁻¹ ∑ᵢ (xᵢ − μ)]ₘ
+        ("mu", "Sigma", "j,kl"): lambda: -Sigma_inverse[:, :, None] * scaled_sum_residual,
+        ("Sigma", "Sigma", "jk,lm"): lambda: (
+            (
+                rows.n * Sigma_inverse[:, None, :, None] * Sigma_inverse[:, None, :]
+                - Sigma_inverse[:, None, :, None] * sandwich[:, None, :]
+                - Sigma_inverse[:, :, None] * sandwich[:, None, None, :]
+            )
+            / 2
+        ),
+    }
+
+
 def row_sums(block: Block, mu: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
-    # xᵢ − μ
     residual = X - mu
     yield {
         # ∑ᵢ (xᵢ − μ)(xᵢ − μ)ᵀ
@@ -74,87 +129,18 @@ def row_sums(block: Block, mu: Array) -> Sums:
         # ∑ᵢ (xᵢ − μ)
         "sum_residual": block.sum(residual),
     }
-    yield {}
-
-
-def derivatives(rows: Rows, mu: Array, Sigma: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    d = rows.sizes["d"]
-    # Σ⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
-    sums = rows.reduce(row_sums, mu)
-    # ∑ₗ [Σ⁻¹]ⱼₗ ∑ᵢ (xᵢⱼ − μⱼ) (xᵢₗ − μₗ)
-    Sigma_inverse_scatter = contract("jk,jk->j", Sigma_inverse, sums.scatter)
-    # ∑ⱼ Sigma_inverse_scatterⱼ
-    total_Sigma_inverse_scatter = Sigma_inverse_scatter.sum()
-    # log det Σ
-    log_det_Sigma = log_determinant(Sigma)
-    # ℓ = −total_Sigma_inverse_scatter/2 − (n/2) log det Σ − (n d / 2) log(2 π)
-    yield [
-        -total_Sigma_inverse_scatter / 2,
-        -rows.n * log_det_Sigma / 2,
-        -rows.n * d * np.log(2 * np.pi) / 2,
-    ]
-    # Σ⁻¹ ∑ᵢ (xᵢ − μ)
-    Sigma_inverse_sum_residual = Sigma_inverse @ sums.sum_residual
-    # Σ⁻¹ ∑ᵢ (xᵢ − μ)(xᵢ − μ)ᵀ
-    product = Sigma_inverse @ sums.scatter.T
-    # Σ⁻¹ productᵀ
-    Sigma_inverse_product = Sigma_inverse @ product.T
-    yield {
-        # ∂ℓ/∂μⱼ = [Σ⁻¹ ∑ᵢ (xᵢ − μ)]ⱼ
-        "mu": Sigma_inverse_sum_residual,
-        # ∂ℓ/∂Σ[j, l] = Sigma_inverse_productⱼₗ/2 − n [Σ⁻¹]ⱼₗ / 2
-        "Sigma": Sigma_inverse_product / 2 - rows.n * Sigma_inverse / 2,
-    }
-    yield {
-        # ∂²ℓ/∂μⱼ ∂μₗ = −n [Σ⁻¹]ⱼₗ
-        ("mu", "mu", "j,k"): -rows.n * Sigma_inverse,
-        # ∂²ℓ/∂μⱼ ∂Σ[l, m] = −[Σ⁻¹]ⱼₗ [Σ⁻¹ ∑ᵢ (xᵢ − μ)]ₘ
-        ("mu", "Sigma", "j,kl"): -Sigma_inverse[:, :, None] * Sigma_inverse_sum_residual,
-        # ∂²ℓ/∂Σ[j, l] ∂Σ[m, r] = n [Σ⁻¹]ⱼₘ [Σ⁻¹]ₗᵣ / 2 − [Σ⁻¹]ⱼₘ Sigma_inverse_productᵣₗ / 2 −
-        #   [Σ⁻¹]ₗₘ Sigma_inverse_productⱼᵣ / 2
-        ("Sigma", "Sigma", "jk,lm"): (
-            rows.n * Sigma_inverse[:, None, :, None] * Sigma_inverse[:, None, :] / 2
-            - Sigma_inverse[:, None, :, None] * Sigma_inverse_product.T[:, None, :] / 2
-            - Sigma_inverse[:, :, None] * Sigma_inverse_product[:, None, None, :] / 2
-        ),
-    }
-
-
-def estimate_mu(rows: Rows) -> Array:
-    """A positive-definite matrix multiplies the score and can be cancelled.
-
-    What remains is linear in the parameter.
-    """
-    stats = rows.reduce(statistics)
-    # μⱼ = (1/n) ∑ᵢ xᵢⱼ
-    return stats.sum_X / rows.n
-
-
-def estimate_Sigma(rows: Rows, mu: Array) -> Array:
-    """Multiplying the score by the matrix on both sides leaves an equation linear in it."""
-    sums = rows.reduce(row_sums, mu)
-    # Σ[j, l] = (1/n) ∑ᵢ (xᵢⱼ − μⱼ) (xᵢₗ − μₗ)
-    return rows.resolved(sums.scatter, rows.n * mu[:, None] * mu) / rows.n
 
 
 def log_density(block: Block, mu: Array, Sigma: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     d = block.sizes["d"]
-    # xᵢ − μ
     residual = X - mu
-    # Σ⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
-    # Σ⁻¹(xᵢ − μ)
-    scaled_residual = residual @ Sigma_inverse.T
+    Sigma_inverse = remembered(matrix_inverse, Sigma)
+    scaled_residual = residual @ Sigma_inverse
     # (xᵢ − μ)ᵀΣ⁻¹(xᵢ − μ)
     distance = contract("ij,ij->i", residual, scaled_residual)
-    # log det Σ
-    log_det_Sigma = log_determinant(Sigma)
-    # −(1/2) log det Σ − distanceᵢ/2 − (d/2) log(2 π)
-    return -(log_det_Sigma / 2) - distance / 2 - d * np.log(2 * np.pi) / 2
+    return (-remembered(log_determinant, Sigma) - distance - d * np.log(2 * np.pi)) / 2
 
 
 @cache

@@ -54,6 +54,13 @@ __all__ = [
 ]
 
 
+def estimate_mu(rows: Rows) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    stats = rows.reduce(statistics)
+    # μ = (1/n) ∑ᵢ xᵢ
+    return stats.sum_x / rows.n
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
@@ -62,24 +69,6 @@ def statistics(block: Block) -> Sums:
         "sum_x": block.sum(x),
         # ∑ᵢ log Γ(xᵢ + 1)
         "sum_loggamma_one_plus_x": block.sum(loggamma(1 + x)),
-    }
-
-
-def row_sums(block: Block, r: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    x = block.data["x"]
-    x_plus_r = x + r
-    yield {
-        # ∑ᵢ log Γ(xᵢ + r)
-        "sum_loggamma_x_plus_r": block.sum(loggamma(x_plus_r)),
-    }
-    yield {
-        # ∑ᵢ ψ(xᵢ + r)
-        "sum_digamma_x_plus_r": block.sum(digamma(x_plus_r)),
-    }
-    yield {
-        # ∑ᵢ ψ′(xᵢ + r)
-        "sum_trigamma_x_plus_r": block.sum(trigamma(x_plus_r)),
     }
 
 
@@ -101,47 +90,51 @@ def derivatives(rows: Rows, mu: Array, r: Array) -> Stages:
         -rows.n * r * log_mu_plus_r,
     ]
     yield {
-        # ∂ℓ/∂μ = (1/μ − 1 / (μ + r)) ∑ᵢ xᵢ − n r / (μ + r)
-        "mu": stats.sum_x * (1 / mu - 1 / (mu + r)) - rows.n * r / (mu + r),
-        # ∂ℓ/∂r = n r (1/r − 1 / (μ + r)) + n (log r − log(μ + r)) + ∑ᵢ ψ(xᵢ + r) − n ψ(r) − (1 / (μ
-        #   + r)) ∑ᵢ xᵢ
+        # ∂ℓ/∂μ = r ((1/μ) ∑ᵢ xᵢ − n) / (μ + r)
+        "mu": r * (stats.sum_x / mu - rows.n) / (mu + r),
+        # ∂ℓ/∂r = n (log r + r (1/r − 1 / (μ + r)) − ψ(r) − log(μ + r)) + ∑ᵢ ψ(xᵢ + r) − (1 / (μ +
+        #   r)) ∑ᵢ xᵢ
         "r": (
             sums.sum_digamma_x_plus_r
-            + rows.n * (log_r - log_mu_plus_r)
-            + rows.n * r * (1 / r - 1 / (mu + r))
+            + rows.n * (log_r + r * (1 / r - 1 / (mu + r)) - log_mu_plus_r - digamma(r))
             - stats.sum_x / (mu + r)
-            - rows.n * digamma(r)
         ),
     }
     yield {
-        # ∂²ℓ/∂μ ∂μ = n r / (μ + r)² + (1 / (μ + r)² − 1/μ²) ∑ᵢ xᵢ
+        # ∂²ℓ/∂μ² = n r / (μ + r)² + (1 / (μ + r)² − 1/μ²) ∑ᵢ xᵢ
         ("mu", "mu"): stats.sum_x * (1 / (mu + r) ** 2 - 1 / mu**2) + rows.n * r / (mu + r) ** 2,
-        # ∂²ℓ/∂μ ∂r = n r / (μ + r)² + (1 / (μ + r)²) ∑ᵢ xᵢ − n / (μ + r)
-        ("mu", "r"): stats.sum_x / (mu + r) ** 2 + rows.n * r / (mu + r) ** 2 - rows.n / (mu + r),
-        # ∂²ℓ/∂r ∂r = 2 n (1/r − 1 / (μ + r)) + n r (1 / (μ + r)² − 1/r²) + ∑ᵢ ψ′(xᵢ + r) + (1 / (μ
-        #   + r)²) ∑ᵢ xᵢ − n ψ′(r)
+        # ∂²ℓ/∂μ ∂r = (∑ᵢ xᵢ − n μ) / (μ + r)²
+        ("mu", "r"): (stats.sum_x - rows.n * mu) / (mu + r) ** 2,
         ("r", "r"): (
             sums.sum_trigamma_x_plus_r
-            + 2 * rows.n * (1 / r - 1 / (mu + r))
             + stats.sum_x / (mu + r) ** 2
-            + rows.n * r * (1 / (mu + r) ** 2 - 1 / r**2)
-            - rows.n * trigamma(r)
+            + rows.n * (2 / r + r * (1 / (mu + r) ** 2 - 1 / r**2) - 2 / (mu + r) - trigamma(r))
         ),
     }
 
 
-def estimate_mu(rows: Rows) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    stats = rows.reduce(statistics)
-    # μ = (1/n) ∑ᵢ xᵢ
-    return stats.sum_x / rows.n
+def row_sums(block: Block, r: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    x = block.data["x"]
+    x_plus_r = x + r
+    yield {
+        # ∑ᵢ log Γ(xᵢ + r)
+        "sum_loggamma_x_plus_r": block.sum(loggamma(x_plus_r)),
+    }
+    yield {
+        # ∑ᵢ ψ(xᵢ + r)
+        "sum_digamma_x_plus_r": block.sum(digamma(x_plus_r)),
+    }
+    yield {
+        # ∑ᵢ ψ′(xᵢ + r)
+        "sum_trigamma_x_plus_r": block.sum(trigamma(x_plus_r)),
+    }
 
 
 def log_density(block: Block, mu: Array, r: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
     log_mu_plus_r = np.log(mu + r)
-    # log Γ(xᵢ + r) + r (log r − log(μ + r)) + xᵢ (log μ − log(μ + r)) − log Γ(r) − log Γ(xᵢ + 1)
     return (
         r * (np.log(r) - log_mu_plus_r)
         + x * (np.log(mu) - log_mu_plus_r)

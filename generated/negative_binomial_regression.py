@@ -66,67 +66,6 @@ def statistics(block: Block) -> Sums:
     }
 
 
-def row_sums(block: Block, beta: Array, r: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    X = block.data["X"]
-    y = block.data["y"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
-    y_plus_r = y + r
-    loglik_term = log_add_exp(np.log(r), linear_predictor)
-    yield {
-        # ∑ᵢ yᵢ xᵢᵀβ
-        "sum_y_linear_predictor": block.dot(y, linear_predictor),
-        # ∑ᵢ log Γ(yᵢ + r)
-        "sum_loggamma_y_plus_r": block.sum(loggamma(y_plus_r)),
-        # ∑ᵢ yᵢ log(r + exp(xᵢᵀβ))
-        "loglik_sum": block.dot(y, loglik_term),
-        # ∑ᵢ log(r + exp(xᵢᵀβ))
-        "loglik_sum_2": block.sum(loglik_term),
-    }
-    score_beta_term = np.exp(linear_predictor - loglik_term)
-    # yᵢ − yᵢ exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) − r exp(xᵢᵀβ − log(r + exp(xᵢᵀβ)))
-    residual = y - y * score_beta_term - r * score_beta_term
-    exp_minus_loglik_term = np.exp(-loglik_term)
-    yield {
-        # ∑ᵢ (yᵢ − yᵢ exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) − r exp(xᵢᵀβ − log(r + exp(xᵢᵀβ)))) xᵢ
-        "sum_X_residual": block.cross(X, residual),
-        # ∑ᵢ yᵢ exp(−log(r + exp(xᵢᵀβ)))
-        "score_r_sum": block.dot(y, exp_minus_loglik_term),
-        # ∑ᵢ exp(−log(r + exp(xᵢᵀβ)))
-        "score_r_sum_2": block.sum(exp_minus_loglik_term),
-        # ∑ᵢ ψ(yᵢ + r)
-        "sum_digamma_y_plus_r": block.sum(digamma(y_plus_r)),
-    }
-    hessian_beta_term = np.exp(2 * linear_predictor - 2 * loglik_term)
-    hessian_beta_factor = (
-        y * score_beta_term + r * score_beta_term - y * hessian_beta_term - r * hessian_beta_term
-    )
-    hessian_beta_r_term = np.exp(loglik_term - linear_predictor)
-    hessian_beta_r_factor = score_beta_term * (
-        y * exp_minus_loglik_term * hessian_beta_r_term * score_beta_term
-        + r * exp_minus_loglik_term * hessian_beta_r_term * score_beta_term
-        - hessian_beta_r_term * score_beta_term
-    )
-    exp_minus_loglik_term_2 = np.exp(-2 * loglik_term)
-    yield {
-        # ∑ᵢ (yᵢ exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) + r exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) − yᵢ exp(2 xᵢᵀβ −
-        #   2 log(r + exp(xᵢᵀβ))) − r exp(2 xᵢᵀβ − 2 log(r + exp(xᵢᵀβ)))) xᵢxᵢᵀ
-        "weighted_gram": block.cross(X, X, hessian_beta_factor),
-        # ∑ᵢ (yᵢ exp(log(r + exp(xᵢᵀβ)) − xᵢᵀβ) exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) exp(−log(r +
-        #   exp(xᵢᵀβ))) + r exp(log(r + exp(xᵢᵀβ)) − xᵢᵀβ) exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) exp(−log(r
-        #   + exp(xᵢᵀβ))) − exp(log(r + exp(xᵢᵀβ)) − xᵢᵀβ) exp(xᵢᵀβ − log(r + exp(xᵢᵀβ)))) exp(xᵢᵀβ
-        #   − log(r + exp(xᵢᵀβ))) xᵢ
-        "sum_X_hessian_beta_r_factor": block.cross(X, hessian_beta_r_factor),
-        # ∑ᵢ yᵢ exp(−2 log(r + exp(xᵢᵀβ)))
-        "hessian_r_sum": block.dot(y, exp_minus_loglik_term_2),
-        # ∑ᵢ exp(−2 log(r + exp(xᵢᵀβ)))
-        "hessian_r_sum_2": block.sum(exp_minus_loglik_term_2),
-        # ∑ᵢ ψ′(yᵢ + r)
-        "sum_trigamma_y_plus_r": block.sum(trigamma(y_plus_r)),
-    }
-
-
 def derivatives(rows: Rows, beta: Array, r: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, beta, r)
@@ -135,48 +74,94 @@ def derivatives(rows: Rows, beta: Array, r: Array) -> Stages:
     # ℓ = n r log r + ∑ᵢ yᵢ xᵢᵀβ + ∑ᵢ log Γ(yᵢ + r) − n log Γ(r) − ∑ᵢ log Γ(yᵢ + 1) − ∑ᵢ yᵢ log(r +
     #   exp(xᵢᵀβ)) − r ∑ᵢ log(r + exp(xᵢᵀβ))
     yield [
-        sums.sum_y_linear_predictor,
+        sums.sum_y_eta,
         sums.sum_loggamma_y_plus_r,
         rows.n * r * log_r,
         -stats.sum_loggamma_one_plus_y,
-        -sums.loglik_sum,
-        -r * sums.loglik_sum_2,
+        -sums.sum_y_log_total,
+        -r * sums.sum_log_total,
         -rows.n * loggamma(r),
     ]
     yield {
-        # ∂ℓ/∂βⱼ = ∑ᵢ xᵢⱼ (yᵢ − yᵢ exp(xᵢᵀβ − log(r + exp(xᵢᵀβ))) − r exp(xᵢᵀβ − log(r +
-        #   exp(xᵢᵀβ))))
+        # ∂ℓ/∂β = sum_X_residual
         "beta": sums.sum_X_residual,
-        # ∂ℓ/∂r = n + n log r + ∑ᵢ ψ(yᵢ + r) − n ψ(r) − ∑ᵢ log(r + exp(xᵢᵀβ)) − ∑ᵢ yᵢ exp(−log(r +
-        #   exp(xᵢᵀβ))) − r ∑ᵢ exp(−log(r + exp(xᵢᵀβ)))
+        # ∂ℓ/∂r = n (1 + log r − ψ(r)) + ∑ᵢ ψ(yᵢ + r) − sum_y_exp_minus_log_total − ∑ᵢ log(r +
+        #   exp(xᵢᵀβ)) − r ∑ᵢ exp(−log(r + exp(xᵢᵀβ)))
         "r": (
-            rows.n
-            + sums.sum_digamma_y_plus_r
-            + rows.n * log_r
-            - sums.loglik_sum_2
-            - sums.score_r_sum
-            - r * sums.score_r_sum_2
-            - rows.n * digamma(r)
+            sums.sum_digamma_y_plus_r
+            + rows.n * (1 + log_r - digamma(r))
+            - sums.sum_log_total
+            - sums.sum_y_exp_minus_log_total
+            - r * sums.sum_exp_minus_log_total
         ),
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −weighted_gramⱼₗ
+        # ∂²ℓ/∂β ∂βᵀ = −weighted_gram
         ("beta", "beta", "j,k"): -sums.weighted_gram,
-        # ∂²ℓ/∂βⱼ ∂r = ∑ᵢ xᵢⱼ (yᵢ exp(log(r + exp(xᵢᵀβ)) − xᵢᵀβ) exp(xᵢᵀβ − log(r + exp(xᵢᵀβ)))
-        #   exp(−log(r + exp(xᵢᵀβ))) + r exp(log(r + exp(xᵢᵀβ)) − xᵢᵀβ) exp(xᵢᵀβ − log(r +
-        #   exp(xᵢᵀβ))) exp(−log(r + exp(xᵢᵀβ))) − exp(log(r + exp(xᵢᵀβ)) − xᵢᵀβ) exp(xᵢᵀβ − log(r +
-        #   exp(xᵢᵀβ)))) exp(xᵢᵀβ − log(r + exp(xᵢᵀβ)))
-        ("beta", "r", "j,"): sums.sum_X_hessian_beta_r_factor,
-        # ∂²ℓ/∂r ∂r = n/r + ∑ᵢ yᵢ exp(−2 log(r + exp(xᵢᵀβ))) + ∑ᵢ ψ′(yᵢ + r) + r ∑ᵢ exp(−2 log(r +
-        #   exp(xᵢᵀβ))) − n ψ′(r) − 2 ∑ᵢ exp(−log(r + exp(xᵢᵀβ)))
+        # ∂²ℓ/∂β ∂r = sum_X_curvature_beta_r
+        ("beta", "r", "j,"): sums.sum_X_curvature_beta_r,
         ("r", "r"): (
-            sums.hessian_r_sum
+            sums.sum_y_exp_minus_two_log_total
             + sums.sum_trigamma_y_plus_r
-            + rows.n / r
-            + r * sums.hessian_r_sum_2
-            - 2 * sums.score_r_sum_2
-            - rows.n * trigamma(r)
+            + r * sums.sum_exp_minus_two_log_total
+            + rows.n * (1 / r - trigamma(r))
+            - 2 * sums.sum_exp_minus_log_total
         ),
+    }
+
+
+def row_sums(block: Block, beta: Array, r: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    X = block.data["X"]
+    y = block.data["y"]
+    eta = X @ beta
+    y_plus_r = y + r
+    log_total = log_add_exp(np.log(r), eta)
+    yield {
+        # ∑ᵢ yᵢ xᵢᵀβ
+        "sum_y_eta": block.dot(y, eta),
+        # ∑ᵢ log Γ(yᵢ + r)
+        "sum_loggamma_y_plus_r": block.sum(loggamma(y_plus_r)),
+        # ∑ᵢ yᵢ log(r + exp(xᵢᵀβ))
+        "sum_y_log_total": block.dot(y, log_total),
+        # ∑ᵢ log(r + exp(xᵢᵀβ))
+        "sum_log_total": block.sum(log_total),
+    }
+    share = np.exp(eta - log_total)
+    residual = y - share * (y + r)
+    exp_minus_log_total = np.exp(-log_total)
+    yield {
+        # Xᵀ residual
+        "sum_X_residual": block.cross(X, residual),
+        # ∑ᵢ yᵢ exp_minus_log_totalᵢ
+        "sum_y_exp_minus_log_total": block.dot(y, exp_minus_log_total),
+        # ∑ᵢ exp(−log(r + exp(xᵢᵀβ)))
+        "sum_exp_minus_log_total": block.sum(exp_minus_log_total),
+        # ∑ᵢ ψ(yᵢ + r)
+        "sum_digamma_y_plus_r": block.sum(digamma(y_plus_r)),
+    }
+    second_share = np.exp(2 * eta - 2 * log_total)
+    curvature_beta = share * (y + r) - second_share * (y + r)
+    third_share = np.exp(log_total - eta)
+    curvature_beta_r = (
+        (third_share**2)
+        * share
+        * second_share**2
+        * (exp_minus_log_total * (y + r) - 1)
+        * np.exp(2 * log_total - 2 * eta)
+    )
+    exp_minus_two_log_total = np.exp(-2 * log_total)
+    yield {
+        # ∑ᵢ curvature_betaᵢ xᵢxᵢᵀ
+        "weighted_gram": block.cross(X, X, curvature_beta),
+        # Xᵀ curvature_beta_r
+        "sum_X_curvature_beta_r": block.cross(X, curvature_beta_r),
+        # ∑ᵢ yᵢ exp_minus_two_log_totalᵢ
+        "sum_y_exp_minus_two_log_total": block.dot(y, exp_minus_two_log_total),
+        # ∑ᵢ exp(−2 log(r + exp(xᵢᵀβ)))
+        "sum_exp_minus_two_log_total": block.sum(exp_minus_two_log_total),
+        # ∑ᵢ ψ′(yᵢ + r)
+        "sum_trigamma_y_plus_r": block.sum(trigamma(y_plus_r)),
     }
 
 
@@ -184,18 +169,14 @@ def prior_derivatives(rows: Rows, beta: Array, r: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # βᵀDβ
-    total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # ℓ = −(ridge/2) βᵀDβ
-    yield [-ridge * total_X_is_slope_beta_squared / 2]
+    # log prior = −(ridge/2) βᵀDβ
+    yield [-ridge * (beta**2 @ X_is_slope) / 2]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ
+        # ∂log prior/∂β = −ridge Dβ
         "beta": -ridge * X_is_slope * beta,
-        # ∂ℓ/∂r = 0
-        "r": 0,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ
+        # ∂²log prior/∂βⱼ² = −ridge Dⱼⱼ
         ("beta", "beta", "j,j"): -ridge * X_is_slope,
     }
 
@@ -204,18 +185,15 @@ def log_density(block: Block, beta: Array, r: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
+    eta = X @ beta
     log_r = np.log(r)
-    loglik_term = log_add_exp(log_r, linear_predictor)
-    # yᵢ xᵢᵀβ + r log r + log Γ(yᵢ + r) − log Γ(r) − yᵢ log(r + exp(xᵢᵀβ)) − r log(r + exp(xᵢᵀβ)) −
-    #   log Γ(yᵢ + 1)
+    log_total = log_add_exp(log_r, eta)
     return (
         r * log_r
-        + y * linear_predictor
+        + y * eta
         + loggamma(y + r)
-        - y * loglik_term
-        - r * loglik_term
+        - y * log_total
+        - r * log_total
         - loggamma(1 + y)
         - loggamma(r)
     )
@@ -224,10 +202,9 @@ def log_density(block: Block, beta: Array, r: Array) -> Array:
 def prediction(block: Block, beta: Array, r: Array) -> Array:
     """The expected response for each row."""
     X = block.data["X"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
+    eta = X @ beta
     # exp(xᵢᵀβ)
-    return np.exp(linear_predictor)
+    return np.exp(eta)
 
 
 @cache

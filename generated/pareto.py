@@ -53,6 +53,20 @@ __all__ = [
 ]
 
 
+def estimate_xm(rows: Rows) -> Array:
+    """The score never changes sign, so the maximum is at the edge of the support."""
+    stats = rows.reduce(statistics)
+    # xm = minᵢ xᵢ
+    return stats.min_x
+
+
+def estimate_alpha(rows: Rows, xm: Array) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    stats = rows.reduce(statistics)
+    # α = n / (∑ᵢ log xᵢ − n log xm)
+    return rows.n / (stats.sum_log_x - rows.n * np.log(xm))
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
@@ -78,37 +92,22 @@ def derivatives(rows: Rows, xm: Array, alpha: Array) -> Stages:
     yield {
         # ∂ℓ/∂xm = n α / xm
         "xm": rows.n * alpha / xm,
-        # ∂ℓ/∂α = n/α + n log xm − ∑ᵢ log xᵢ
-        "alpha": rows.n / alpha + rows.n * log_xm - stats.sum_log_x,
+        # ∂ℓ/∂α = n (1/α + log xm) − ∑ᵢ log xᵢ
+        "alpha": rows.n * (1 / alpha + log_xm) - stats.sum_log_x,
     }
     yield {
-        # ∂²ℓ/∂xm ∂xm = −n α / xm²
+        # ∂²ℓ/∂xm² = −n α / xm²
         ("xm", "xm"): -rows.n * alpha / xm**2,
         # ∂²ℓ/∂xm ∂α = n/xm
         ("xm", "alpha"): rows.n / xm,
-        # ∂²ℓ/∂α ∂α = −n/α²
+        # ∂²ℓ/∂α² = −n/α²
         ("alpha", "alpha"): -rows.n / alpha**2,
     }
-
-
-def estimate_xm(rows: Rows) -> Array:
-    """The score never changes sign, so the maximum is at the edge of the support."""
-    stats = rows.reduce(statistics)
-    # xm = minᵢ xᵢ
-    return stats.min_x
-
-
-def estimate_alpha(rows: Rows, xm: Array) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    stats = rows.reduce(statistics)
-    # α = n / (∑ᵢ log xᵢ − n log xm)
-    return rows.n / (stats.sum_log_x - rows.n * np.log(xm))
 
 
 def log_density(block: Block, xm: Array, alpha: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # α log xm + log α − (α + 1) log xᵢ
     return alpha * np.log(xm) + np.log(alpha) - (1 + alpha) * np.log(x)
 
 
@@ -135,6 +134,7 @@ def estimator() -> Estimator:
             ClosedForm(["alpha"], estimate_alpha, needs=["xm"]),
         ],
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
         limits=[Limit("xm", upper_limit_of_xm, upper=True)],
     )

@@ -52,6 +52,13 @@ __all__ = [
 ]
 
 
+def estimate_rate(rows: Rows) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    stats = rows.reduce(statistics)
+    # rate = (1/n) ∑ᵢ xᵢ
+    return stats.sum_x / rows.n
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
@@ -73,22 +80,14 @@ def derivatives(rows: Rows, rate: Array) -> Stages:
         "rate": stats.sum_x / rate - rows.n,
     }
     yield {
-        # ∂²ℓ/∂rate ∂rate = −(1/rate²) ∑ᵢ xᵢ
+        # ∂²ℓ/∂rate² = −(1/rate²) ∑ᵢ xᵢ
         ("rate", "rate"): -stats.sum_x / rate**2,
     }
-
-
-def estimate_rate(rows: Rows) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    stats = rows.reduce(statistics)
-    # rate = (1/n) ∑ᵢ xᵢ
-    return stats.sum_x / rows.n
 
 
 def log_density(block: Block, rate: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # xᵢ log rate − rate − log Γ(xᵢ + 1)
     return x * floored_log(rate) - rate - loggamma(1 + x)
 
 
@@ -103,6 +102,7 @@ def estimator() -> Estimator:
         derivatives=derivatives,
         closed_forms=[ClosedForm(["rate"], estimate_rate)],
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
     )
 

@@ -54,52 +54,33 @@ __all__ = [
 ]
 
 
-def row_sums(block: Block, weight: Array, rate: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+def update_weight(rows: Rows) -> Array:
+    """The entries must total one.
+
+    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
+    logarithm.
+    """
+    expected = rows.reduce(expected_statistics)
+    # weightₖ = (∑ᵢ responsibilityᵢₖ) / (∑ₕ ∑ᵢ responsibilityᵢₕ)
+    return expected.sum_responsibility / expected.sum_responsibility.sum()
+
+
+def update_rate(rows: Rows) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    expected = rows.reduce(expected_statistics)
+    # rateₖ = (∑ᵢ xᵢ responsibilityᵢₖ) / (∑ᵢ responsibilityᵢₖ)
+    return expected.sum_x_responsibility / expected.sum_responsibility
+
+
+def expected_statistics(block: Block) -> Sums:
+    """The statistics of a block of rows, weighted by each component's share."""
     x = block.data["x"]
-    loggamma_one_plus_x = block.once("loggamma_one_plus_x", lambda: loggamma(1 + x))
-    log_joint = (
-        floored_log(weight) + x[:, None] * floored_log(rate) - loggamma_one_plus_x[:, None] - rate
-    )
-    # log ∑ₖ exp(log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1))
-    log_total = logsumexp(log_joint)
+    responsibility = block.data["responsibility"]
     yield {
-        # ∑ᵢ log ∑ₖ exp(log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1))
-        "sum_log_total": block.sum(log_total),
-    }
-    # exp((log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1)) − log ∑ₕ exp(log weightₕ + xᵢ log
-    #   rateₕ − rateₕ − log Γ(xᵢ + 1)))
-    share = np.exp(log_joint - log_total[:, None])
-    d_log_joint_d_rate = x[:, None] / rate - 1
-    yield {
-        # ∑ᵢ shareᵢₖ
-        "sum_share": block.sum(share),
-        # ∑ᵢ shareᵢₖ (xᵢ/rateₖ − 1)
-        "sum_share_d_log_joint_d_rate": block.dot(d_log_joint_d_rate, share),
-    }
-    d_share_d_rate = share[:, :, None] * share[:, None, :] * d_log_joint_d_rate[:, :, None]
-    d_d_rate = share * d_log_joint_d_rate
-    yield {
-        # ∑ᵢ shareᵢₖ exp((log weightₕ + xᵢ log rateₕ − rateₕ − log Γ(xᵢ + 1)) − log ∑[c] exp(log
-        #   weight[c] + xᵢ log rate[c] − rate[c] − log Γ(xᵢ + 1)))
-        "sum_hessian_weight_term": block.cross(share, share),
-        # ∑ᵢ exp((log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1)) − log ∑ₕ exp(log weightₕ + xᵢ
-        #   log rateₕ − rateₕ − log Γ(xᵢ + 1)))
-        "hessian_weight_sum": block.sum(share),
-        # ∑ᵢ d_share_d_rateᵢₖₕ
-        "sum_d_share_d_rate": block.sum(d_share_d_rate),
-        # ∑ᵢ d_d_rateᵢₖ
-        "sum_d_d_rate": block.sum(d_d_rate),
-        # ∑ᵢ (xᵢ/rateₖ − 1) d_share_d_rateᵢₕₖ
-        "hessian_rate_sum": block.contract(
-            "j,jk->jk",
-            d_log_joint_d_rate,
-            d_share_d_rate.transpose(0, 2, 1),
-        ),
-        # ∑ᵢ (xᵢ/rateₖ − 1) d_d_rateᵢₖ
-        "hessian_rate_sum_2": block.dot(d_log_joint_d_rate, d_d_rate),
-        # ∑ᵢ xᵢ shareᵢₖ
-        "sum_x_share": block.cross(share, x),
+        # ∑ᵢ responsibilityᵢₖ
+        "sum_responsibility": block.sum(responsibility),
+        # ∑ᵢ xᵢ responsibilityᵢₖ
+        "sum_x_responsibility": block.cross(responsibility, x),
     }
 
 
@@ -111,24 +92,63 @@ def derivatives(rows: Rows, weight: Array, rate: Array) -> Stages:
     yield {
         # ∂ℓ/∂weightₖ = sum_shareₖ/weightₖ
         "weight": sums.sum_share / weight,
-        # ∂ℓ/∂rateₖ = sum_share_d_log_joint_d_rateₖ
-        "rate": sums.sum_share_d_log_joint_d_rate,
+        # ∂ℓ/∂rateₖ = sum_share_d_rateₖ
+        "rate": sums.sum_share_d_rate,
     }
     yield {
-        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_hessian_weight_termₕₖ / (weightₖ weightₕ)
-        ("weight", "weight", "j,k"): -sums.sum_hessian_weight_term.T / (weight[:, None] * weight),
-        # ∂²ℓ/∂weightₖ ∂weightₖ = hessian_weight_sumₖ/weightₖ² − sum_shareₖ/weightₖ²
-        ("weight", "weight", "j,j"): (
-            sums.hessian_weight_sum / weight**2 - sums.sum_share / weight**2
+        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_shareₕₖ / (weightₖ weightₕ)
+        ("weight", "weight", "j,k"): -sums.sum_share_share.T / (weight[:, None] * weight),
+        # ∂²ℓ/∂weightₖ² = (curvature_weight_sumₖ − sum_shareₖ) / weightₖ²
+        ("weight", "weight", "j,j"): (sums.curvature_weight_sum - sums.sum_share) / weight**2,
+        # ∂²ℓ/∂weightₖ ∂rateₕ = −sum_share_share_d_rateₕₖ/weightₖ
+        ("weight", "rate", "j,k"): -sums.sum_share_share_d_rate.T / weight[:, None],
+        # ∂²ℓ/∂weightₖ ∂rateₖ = sum_share_d_log_joint_d_rateₖ/weightₖ
+        ("weight", "rate", "j,j"): sums.sum_share_d_log_joint_d_rate / weight,
+        # ∂²ℓ/∂rateₖ ∂rateₕ = −sum_share_share_d_rate_d_rateₕₖ
+        ("rate", "rate", "j,k"): -sums.sum_share_share_d_rate_d_rate.T,
+        # ∂²ℓ/∂rateₖ² = sum_share_d_rate_sqₖ − sum_x_shareₖ/rateₖ²
+        ("rate", "rate", "j,j"): sums.sum_share_d_rate_sq - sums.sum_x_share / rate**2,
+    }
+
+
+def row_sums(block: Block, weight: Array, rate: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    x = block.data["x"]
+    loggamma_one_plus_x = block.once("loggamma_one_plus_x", lambda: loggamma(1 + x))
+    log_joint = (
+        floored_log(weight) + x[:, None] * floored_log(rate) - loggamma_one_plus_x[:, None] - rate
+    )
+    log_total = logsumexp(log_joint)
+    yield {
+        # ∑ᵢ log_totalᵢ
+        "sum_log_total": block.sum(log_total),
+    }
+    share = np.exp(log_joint - log_total[:, None])
+    d_log_joint_d_rate = x[:, None] / rate - 1
+    yield {
+        # ∑ᵢ shareᵢₖ
+        "sum_share": block.sum(share),
+        # ∑ᵢ shareᵢₖ (xᵢ/rateₖ − 1)
+        "sum_share_d_rate": block.dot(d_log_joint_d_rate, share),
+    }
+    yield {
+        # ∑ᵢ shareᵢₖ shareᵢₕ
+        "sum_share_share": block.cross(share, share),
+        # ∑ᵢ shareᵢₖ
+        "curvature_weight_sum": block.sum(share),
+        # ∑ᵢ shareᵢₖ shareᵢₕ (xᵢ/rateₖ − 1)
+        "sum_share_share_d_rate": block.cross(share * d_log_joint_d_rate, share),
+        # ∑ᵢ shareᵢₖ (xᵢ/rateₖ − 1)
+        "sum_share_d_log_joint_d_rate": block.dot(d_log_joint_d_rate, share),
+        # ∑ᵢ shareᵢₖ shareᵢₕ (xᵢ/rateₖ − 1) (xᵢ/rateₕ − 1)
+        "sum_share_share_d_rate_d_rate": block.cross(
+            share * d_log_joint_d_rate,
+            share * d_log_joint_d_rate,
         ),
-        # ∂²ℓ/∂weightₖ ∂rateₕ = −sum_d_share_d_rateₕₖ/weightₖ
-        ("weight", "rate", "j,k"): -sums.sum_d_share_d_rate.T / weight[:, None],
-        # ∂²ℓ/∂weightₖ ∂rateₖ = sum_d_d_rateₖ/weightₖ
-        ("weight", "rate", "j,j"): sums.sum_d_d_rate / weight,
-        # ∂²ℓ/∂rateₖ ∂rateₕ = −hessian_rate_sumₖₕ
-        ("rate", "rate", "j,k"): -sums.hessian_rate_sum,
-        # ∂²ℓ/∂rateₖ ∂rateₖ = hessian_rate_sum_2ₖ − sum_x_shareₖ/rateₖ²
-        ("rate", "rate", "j,j"): sums.hessian_rate_sum_2 - sums.sum_x_share / rate**2,
+        # ∑ᵢ xᵢ shareᵢₖ
+        "sum_x_share": block.cross(share, x),
+        # ∑ᵢ shareᵢₖ (xᵢ/rateₖ − 1)²
+        "sum_share_d_rate_sq": block.dot(d_log_joint_d_rate**2, share),
     }
 
 
@@ -138,7 +158,6 @@ def log_density(block: Block, weight: Array, rate: Array) -> Array:
     log_joint = (
         floored_log(weight) + x[:, None] * floored_log(rate) - rate - loggamma(1 + x[:, None])
     )
-    # log ∑ₖ exp(log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1))
     return logsumexp(log_joint)
 
 
@@ -148,52 +167,9 @@ def responsibilities(block: Block, weight: Array, rate: Array) -> Array:
     log_joint = (
         floored_log(weight) + x[:, None] * floored_log(rate) - rate - loggamma(1 + x[:, None])
     )
-    # log ∑ₖ exp(log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1))
     log_total = logsumexp(log_joint)
-    # exp((log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1)) − log ∑ₕ exp(log weightₕ + xᵢ log
-    #   rateₕ − rateₕ − log Γ(xᵢ + 1)))
+    # exp((log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1)) − log_totalᵢ)
     return np.exp(log_joint - log_total[:, None])
-
-
-def update_weight_sums(block: Block) -> Sums:
-    """The sums over a block of rows that `update_weight` needs."""
-    responsibility = block.data["responsibility"]
-    yield {
-        # ∑ᵢ responsibilityᵢₖ
-        "sum_responsibility": block.sum(responsibility),
-    }
-
-
-def update_weight(rows: Rows) -> Array:
-    """The entries must total one.
-
-    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
-    logarithm.
-    """
-    sums = rows.reduce(update_weight_sums)
-    # ∑ₖ ∑ᵢ responsibilityᵢₖ
-    total_sum_responsibility = sums.sum_responsibility.sum()
-    # weightₖ = (∑ᵢ responsibilityᵢₖ) / (∑ₕ ∑ᵢ responsibilityᵢₕ)
-    return sums.sum_responsibility / total_sum_responsibility
-
-
-def update_rate_sums(block: Block) -> Sums:
-    """The sums over a block of rows that `update_rate` needs."""
-    responsibility = block.data["responsibility"]
-    x = block.data["x"]
-    yield {
-        # ∑ᵢ responsibilityᵢₖ
-        "sum_responsibility": block.sum(responsibility),
-        # ∑ᵢ xᵢ responsibilityᵢₖ
-        "sum_x_responsibility": block.cross(responsibility, x),
-    }
-
-
-def update_rate(rows: Rows) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    sums = rows.reduce(update_rate_sums)
-    # rateₖ = (∑ᵢ xᵢ responsibilityᵢₖ) / (∑ᵢ responsibilityᵢₖ)
-    return sums.sum_x_responsibility / sums.sum_responsibility
 
 
 @cache

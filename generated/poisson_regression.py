@@ -62,48 +62,42 @@ def statistics(block: Block) -> Sums:
     }
 
 
+def derivatives(rows: Rows, beta: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    sums = rows.reduce(row_sums, beta)
+    stats = rows.reduce(statistics)
+    # ℓ = ∑ᵢ yᵢ xᵢᵀβ − ∑ᵢ log Γ(yᵢ + 1) − ∑ᵢ exp(xᵢᵀβ)
+    yield [sums.sum_y_eta, -stats.sum_loggamma_one_plus_y, -sums.sum_exp_eta]
+    yield {
+        # ∂ℓ/∂β = ∑ᵢ (yᵢ − exp(xᵢᵀβ)) xᵢ
+        "beta": sums.sum_X_residual,
+    }
+    yield {
+        # ∂²ℓ/∂β ∂βᵀ = −∑ᵢ exp(xᵢᵀβ) xᵢxᵢᵀ
+        ("beta", "beta", "j,k"): -sums.weighted_gram,
+    }
+
+
 def row_sums(block: Block, beta: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     y = block.data["y"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
-    exp_linear_predictor = np.exp(linear_predictor)
+    eta = X @ beta
+    exp_eta = np.exp(eta)
     yield {
         # ∑ᵢ yᵢ xᵢᵀβ
-        "sum_y_linear_predictor": block.dot(y, linear_predictor),
+        "sum_y_eta": block.dot(y, eta),
         # ∑ᵢ exp(xᵢᵀβ)
-        "sum_exp_linear_predictor": block.sum(exp_linear_predictor),
+        "sum_exp_eta": block.sum(exp_eta),
     }
-    # yᵢ − exp(xᵢᵀβ)
-    residual = y - exp_linear_predictor
+    residual = y - exp_eta
     yield {
         # ∑ᵢ (yᵢ − exp(xᵢᵀβ)) xᵢ
         "sum_X_residual": block.cross(X, residual),
     }
     yield {
         # ∑ᵢ exp(xᵢᵀβ) xᵢxᵢᵀ
-        "weighted_gram": block.cross(X, X, exp_linear_predictor),
-    }
-
-
-def derivatives(rows: Rows, beta: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    sums = rows.reduce(row_sums, beta)
-    stats = rows.reduce(statistics)
-    # ℓ = ∑ᵢ yᵢ xᵢᵀβ − ∑ᵢ log Γ(yᵢ + 1) − ∑ᵢ exp(xᵢᵀβ)
-    yield [
-        sums.sum_y_linear_predictor,
-        -stats.sum_loggamma_one_plus_y,
-        -sums.sum_exp_linear_predictor,
-    ]
-    yield {
-        # ∂ℓ/∂βⱼ = ∑ᵢ xᵢⱼ (yᵢ − exp(xᵢᵀβ))
-        "beta": sums.sum_X_residual,
-    }
-    yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −∑ᵢ xᵢⱼ xᵢₗ exp(xᵢᵀβ)
-        ("beta", "beta", "j,k"): -sums.weighted_gram,
+        "weighted_gram": block.cross(X, X, exp_eta),
     }
 
 
@@ -111,16 +105,14 @@ def prior_derivatives(rows: Rows, beta: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # βᵀDβ
-    total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # ℓ = −(ridge/2) βᵀDβ
-    yield [-ridge * total_X_is_slope_beta_squared / 2]
+    # log prior = −(ridge/2) βᵀDβ
+    yield [-ridge * (beta**2 @ X_is_slope) / 2]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ
+        # ∂log prior/∂β = −ridge Dβ
         "beta": -ridge * X_is_slope * beta,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ
+        # ∂²log prior/∂βⱼ² = −ridge Dⱼⱼ
         ("beta", "beta", "j,j"): -ridge * X_is_slope,
     }
 
@@ -129,19 +121,16 @@ def log_density(block: Block, beta: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
-    # yᵢ xᵢᵀβ − exp(xᵢᵀβ) − log Γ(yᵢ + 1)
-    return y * linear_predictor - loggamma(1 + y) - np.exp(linear_predictor)
+    eta = X @ beta
+    return y * eta - loggamma(1 + y) - np.exp(eta)
 
 
 def prediction(block: Block, beta: Array) -> Array:
     """The expected response for each row."""
     X = block.data["X"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
+    eta = X @ beta
     # exp(xᵢᵀβ)
-    return np.exp(linear_predictor)
+    return np.exp(eta)
 
 
 @cache

@@ -35,6 +35,7 @@ from derive.runtime import (
     inverse_mills,
     load_fit,
     log_ndtr,
+    normal_log_odds,
 )
 
 __all__ = [
@@ -52,55 +53,41 @@ __all__ = [
 ]
 
 
+def derivatives(rows: Rows, beta: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    sums = rows.reduce(row_sums, beta)
+    # ℓ = ∑ᵢ log Φ((2 yᵢ − 1) xᵢᵀβ)
+    yield [sums.sum_log_ndtr_margin]
+    yield {
+        # ∂ℓ/∂β = sum_X_sign_mills_margin
+        "beta": sums.sum_X_sign_mills_margin,
+    }
+    yield {
+        # ∂²ℓ/∂β ∂βᵀ = −weighted_gram
+        ("beta", "beta", "j,k"): -sums.weighted_gram,
+    }
+
+
 def row_sums(block: Block, beta: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     y = block.data["y"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
+    eta = X @ beta
+    sign = 2 * y - 1
+    margin = sign * eta
     yield {
-        # ∑ᵢ (1 − yᵢ) log Φ(−xᵢᵀβ)
-        "loglik_sum": block.dot(1 - y, log_ndtr(-linear_predictor)),
-        # ∑ᵢ yᵢ log Φ(xᵢᵀβ)
-        "loglik_sum_2": block.dot(y, log_ndtr(linear_predictor)),
+        # ∑ᵢ log Φ((2 yᵢ − 1) xᵢᵀβ)
+        "sum_log_ndtr_margin": block.sum(log_ndtr(margin)),
     }
-    score_beta_term = inverse_mills(-linear_predictor)
-    inverse_mills_linear_predictor = inverse_mills(linear_predictor)
-    score_beta_factor = y * inverse_mills_linear_predictor - (1 - y) * score_beta_term
+    mills_margin = inverse_mills(margin)
     yield {
-        # ∑ᵢ (yᵢ (1 / (Φ(xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2) − (1 − yᵢ) (1 / (Φ(−xᵢᵀβ) √(2 π)))
-        #   exp(−(xᵢᵀβ)²/2)) xᵢ
-        "sum_X_score_beta_factor": block.cross(X, score_beta_factor),
+        # ∑ᵢ (2 yᵢ − 1) mills_marginᵢ xᵢ
+        "sum_X_sign_mills_margin": block.cross(X, sign * mills_margin),
     }
-    hessian_beta_factor = (
-        y * inverse_mills_linear_predictor**2
-        + (1 - y) * score_beta_term**2
-        + y * linear_predictor * inverse_mills_linear_predictor
-        - (1 - y) * linear_predictor * score_beta_term
-    )
+    curvature_beta = mills_margin * (margin + mills_margin)
     yield {
-        # ∑ᵢ (yᵢ ((1 / (Φ(xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2))² + yᵢ xᵢᵀβ (1 / (Φ(xᵢᵀβ) √(2 π)))
-        #   exp(−(xᵢᵀβ)²/2) + (1 − yᵢ) ((1 / (Φ(−xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2))² − (1 − yᵢ) xᵢᵀβ (1
-        #   / (Φ(−xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2)) xᵢxᵢᵀ
-        "weighted_gram": block.cross(X, X, hessian_beta_factor),
-    }
-
-
-def derivatives(rows: Rows, beta: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    sums = rows.reduce(row_sums, beta)
-    # ℓ = ∑ᵢ (1 − yᵢ) log Φ(−xᵢᵀβ) + ∑ᵢ yᵢ log Φ(xᵢᵀβ)
-    yield [sums.loglik_sum, sums.loglik_sum_2]
-    yield {
-        # ∂ℓ/∂βⱼ = ∑ᵢ xᵢⱼ (yᵢ (1 / (Φ(xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2) − (1 − yᵢ) (1 / (Φ(−xᵢᵀβ) √(2
-        #   π))) exp(−(xᵢᵀβ)²/2))
-        "beta": sums.sum_X_score_beta_factor,
-    }
-    yield {
-        # ∂²ℓ/∂βⱼ ∂βₗ = −∑ᵢ xᵢⱼ xᵢₗ (yᵢ ((1 / (Φ(xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2))² + yᵢ xᵢᵀβ (1 /
-        #   (Φ(xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2) + (1 − yᵢ) ((1 / (Φ(−xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2))²
-        #   − (1 − yᵢ) xᵢᵀβ (1 / (Φ(−xᵢᵀβ) √(2 π))) exp(−(xᵢᵀβ)²/2))
-        ("beta", "beta", "j,k"): -sums.weighted_gram,
+        # ∑ᵢ curvature_betaᵢ xᵢxᵢᵀ
+        "weighted_gram": block.cross(X, X, curvature_beta),
     }
 
 
@@ -108,16 +95,14 @@ def prior_derivatives(rows: Rows, beta: Array) -> Stages:
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
-    # βᵀDβ
-    total_X_is_slope_beta_squared = beta**2 @ X_is_slope
-    # ℓ = −(ridge/2) βᵀDβ
-    yield [-ridge * total_X_is_slope_beta_squared / 2]
+    # log prior = −(ridge/2) βᵀDβ
+    yield [-ridge * (beta**2 @ X_is_slope) / 2]
     yield {
-        # ∂ℓ/∂βⱼ = −ridge Dⱼⱼ βⱼ
+        # ∂log prior/∂β = −ridge Dβ
         "beta": -ridge * X_is_slope * beta,
     }
     yield {
-        # ∂²ℓ/∂βⱼ ∂βⱼ = −ridge Dⱼⱼ
+        # ∂²log prior/∂βⱼ² = −ridge Dⱼⱼ
         ("beta", "beta", "j,j"): -ridge * X_is_slope,
     }
 
@@ -126,19 +111,17 @@ def log_density(block: Block, beta: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
-    # yᵢ log Φ(xᵢᵀβ) + (1 − yᵢ) log Φ(−xᵢᵀβ)
-    return y * log_ndtr(linear_predictor) + (1 - y) * log_ndtr(-linear_predictor)
+    eta = X @ beta
+    sign = 2 * y - 1
+    margin = sign * eta
+    return log_ndtr(margin)
 
 
 def prediction(block: Block, beta: Array) -> Array:
     """The log-odds of the second class for each row."""
     X = block.data["X"]
-    # xᵢᵀβ
-    linear_predictor = X @ beta
-    # log Φ(xᵢᵀβ) − log Φ(−xᵢᵀβ)
-    return log_ndtr(linear_predictor) - log_ndtr(-linear_predictor)
+    eta = X @ beta
+    return normal_log_odds(eta)
 
 
 @cache

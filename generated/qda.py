@@ -40,7 +40,9 @@ from derive.runtime import (
     floored_log,
     load_fit,
     log_determinant,
+    mahalanobis_distances,
     matrix_inverse,
+    remembered,
 )
 
 __all__ = [
@@ -56,148 +58,6 @@ __all__ = [
     "load",
     "loglik",
 ]
-
-
-def statistics(block: Block) -> Sums:
-    """The statistics of a block of rows that no parameter enters."""
-    y = block.data["y"]
-    K = block.sizes["K"]
-    X = block.data["X"]
-    yield {
-        # nₖ
-        "class_counts": block.by_class(y, K).count(),
-        # ∑[i: yᵢ = k] xᵢ
-        "class_sum_X": block.by_class(y, K).sum(X),
-    }
-
-
-def row_sums(block: Block, mu: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    X = block.data["X"]
-    y = block.data["y"]
-    K = block.sizes["K"]
-    # xᵢ − μ[yᵢ]
-    residual = X - mu.take(y, axis=0)
-    yield {
-        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ
-        "class_scatter": block.by_class(y, K).cross(residual, residual),
-    }
-    yield {
-        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
-        "class_sum_residual": block.by_class(y, K).sum(residual),
-    }
-    yield {}
-
-
-def derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    d = rows.sizes["d"]
-    stats = rows.reduce(statistics)
-    # ∑ₖ nₖ log priorₖ
-    total_class_counts_log_prior = stats.class_counts @ floored_log(prior)
-    # Σ[k]⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
-    sums = rows.reduce(row_sums, mu)
-    # ∑ₖ [Σ[k]⁻¹]ⱼₗ ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j]) (xᵢₗ − μ[yᵢ, l])
-    Sigma_inverse_class_scatter = contract(
-        "jkl,jkl->jk",
-        Sigma_inverse.transpose(1, 2, 0),
-        sums.class_scatter.transpose(1, 2, 0),
-    )
-    # ∑ₗ Sigma_inverse_class_scatterⱼₗ
-    product = Sigma_inverse_class_scatter.sum(axis=-1)
-    # ∑ⱼ productⱼ
-    total_product = product.sum()
-    # log det Σ[k]
-    log_det_Sigma = log_determinant(Sigma)
-    # ∑ₖ nₖ log det Σ[k]
-    product_2 = log_det_Sigma @ stats.class_counts
-    # ℓ = ∑ₖ nₖ log priorₖ − total_product/2 − (n d / 2) log(2 π) − (1/2) ∑ₖ nₖ log det Σ[k]
-    yield [
-        total_class_counts_log_prior,
-        -total_product / 2,
-        -product_2 / 2,
-        -rows.n * d * np.log(2 * np.pi) / 2,
-    ]
-    # Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
-    product_3 = contract("jk,jlk->jl", sums.class_sum_residual, Sigma_inverse)
-    # Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ
-    Sigma_inverse_class_scatter_2 = contract("jkl,jml->jkm", Sigma_inverse, sums.class_scatter)
-    # Σ[k]⁻¹ Sigma_inverse_class_scatter_2ₖᵀ
-    product_4 = contract("jkl,jml->jkm", Sigma_inverse, Sigma_inverse_class_scatter_2)
-    yield {
-        # ∂ℓ/∂priorₖ = nₖ/priorₖ
-        "prior": stats.class_counts / prior,
-        # ∂ℓ/∂μₖⱼ = [Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])]ⱼ
-        "mu": product_3,
-        # ∂ℓ/∂Σ[k, j, l] = product_4ₖⱼₗ/2 − nₖ [Σ[k]⁻¹]ⱼₗ / 2
-        "Sigma": product_4 / 2 - stats.class_counts[:, None, None] * Sigma_inverse / 2,
-    }
-    yield {
-        # ∂²ℓ/∂priorₖ ∂priorₖ = −nₖ/priorₖ²
-        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂μₖⱼ ∂μₖₗ = −nₖ [Σ[k]⁻¹]ⱼₗ
-        ("mu", "mu", "jk,jl"): -stats.class_counts[:, None, None] * Sigma_inverse,
-        # ∂²ℓ/∂μₖⱼ ∂Σ[k, l, m] = −[Σ[k]⁻¹]ⱼₗ [Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])]ₘ
-        ("mu", "Sigma", "jk,jlm"): -Sigma_inverse[:, :, :, None] * product_3[:, None, None, :],
-        # ∂²ℓ/∂Σ[k, j, l] ∂Σ[k, m, r] = nₖ [Σ[k]⁻¹]ⱼₘ [Σ[k]⁻¹]ₗᵣ / 2 − [Σ[k]⁻¹]ⱼₘ product_4ₖᵣₗ / 2 −
-        #   [Σ[k]⁻¹]ₗₘ product_4ₖⱼᵣ / 2
-        ("Sigma", "Sigma", "jkl,jmp"): (
-            (
-                stats.class_counts[:, None, None, None, None]
-                * Sigma_inverse[:, :, None, :, None]
-                * Sigma_inverse[:, None, :, None, :]
-                / 2
-            )
-            - (
-                Sigma_inverse[:, :, None, :, None]
-                * product_4.transpose(0, 2, 1)[:, None, :, None, :]
-                / 2
-            )
-            - Sigma_inverse[:, None, :, :, None] * product_4[:, :, None, None, :] / 2
-        ),
-    }
-
-
-def prior_derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
-    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
-    ridge = rows.constants["ridge"]
-    # Σ[k]⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
-    # tr(Σ[k]⁻¹)
-    Sigma_inverse_2 = np.einsum("jkk->jk", Sigma_inverse).sum(axis=-1)
-    # ∑ₖ tr(Σ[k]⁻¹)
-    total_Sigma_inverse_2 = Sigma_inverse_2.sum()
-    # ℓ = −(ridge/2) ∑ₖ tr(Σ[k]⁻¹)
-    yield [-ridge * total_Sigma_inverse_2 / 2]
-    # Σ[k]⁻¹Σ[k]⁻¹
-    Sigma_inverse_Sigma_inverse = contract("jkl,jml->jkm", Sigma_inverse, Sigma_inverse)
-    yield {
-        # ∂ℓ/∂priorₖ = 0
-        "prior": 0,
-        # ∂ℓ/∂μₖⱼ = 0
-        "mu": 0,
-        # ∂ℓ/∂Σ[k, j, l] = (ridge/2) [Σ[k]⁻¹Σ[k]⁻¹]ⱼₗ
-        "Sigma": ridge * Sigma_inverse_Sigma_inverse / 2,
-    }
-    yield {
-        # ∂²ℓ/∂Σ[k, j, l] ∂Σ[k, m, r] = −(ridge [Σ[k]⁻¹]ⱼₘ / 2) [Σ[k]⁻¹Σ[k]⁻¹]ₗᵣ − (ridge [Σ[k]⁻¹]ₗₘ
-        #   / 2) [Σ[k]⁻¹Σ[k]⁻¹]ⱼᵣ
-        ("Sigma", "Sigma", "jkl,jmp"): (
-            -(
-                ridge
-                * Sigma_inverse[:, :, None, :, None]
-                * Sigma_inverse_Sigma_inverse[:, None, :, None, :]
-                / 2
-            )
-            - (
-                ridge
-                * Sigma_inverse[:, None, :, :, None]
-                * Sigma_inverse_Sigma_inverse[:, :, None, None, :]
-                / 2
-            )
-        ),
-    }
 
 
 def estimate_prior(rows: Rows) -> Array:
@@ -217,7 +77,7 @@ def estimate_mu(rows: Rows) -> Array:
     What remains is linear in the parameter.
     """
     stats = rows.reduce(statistics)
-    # μₖⱼ = (1/nₖ) ∑[i: yᵢ = k] xᵢⱼ
+    # μₖ = (1/nₖ) ∑[i: yᵢ = k] xᵢ
     return stats.class_sum_X / stats.class_counts[:, None]
 
 
@@ -227,14 +87,114 @@ def estimate_Sigma(rows: Rows, mu: Array) -> Array:
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
     sums = rows.reduce(row_sums, mu)
-    # Σ[k, j, l] = (∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j]) (xᵢₗ − μ[yᵢ, l]) + [j = l] ridge) / nₖ
-    return (
-        ridge * np.eye(d)
-        + rows.resolved(
-            sums.class_scatter,
-            stats.class_counts[:, None, None] * mu[:, :, None] * mu[:, None, :],
-        )
-    ) / stats.class_counts[:, None, None]
+    class_scatter = rows.resolved(
+        sums.class_scatter,
+        stats.class_counts[:, None, None] * mu[:, :, None] * mu[:, None, :],
+    )
+    # Σ[k] = (1/nₖ) (∑[i: yᵢ = k] (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ + ridge I)
+    return (ridge * np.eye(d) + class_scatter) / stats.class_counts[:, None, None]
+
+
+def statistics(block: Block) -> Sums:
+    """The statistics of a block of rows that no parameter enters."""
+    X = block.data["X"]
+    y = block.data["y"]
+    K = block.sizes["K"]
+    yield {
+        # nₖ
+        "class_counts": block.by_class(y, K).count(),
+        # ∑[i: yᵢ = k] xᵢ
+        "class_sum_X": block.by_class(y, K).sum(X),
+    }
+
+
+def derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    d = rows.sizes["d"]
+    stats = rows.reduce(statistics)
+    Sigma_inverse = matrix_inverse(Sigma)
+    sums = rows.reduce(row_sums, mu)
+    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2 π) − (1/2) ∑ₖ tr(Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])(xᵢ −
+    #   μ[yᵢ])ᵀ) − (1/2) ∑ₖ nₖ log det Σ[k]
+    yield [
+        stats.class_counts @ floored_log(prior),
+        -(Sigma_inverse * sums.class_scatter).sum() / 2,
+        -(log_determinant(Sigma) @ stats.class_counts) / 2,
+        -rows.n * d * np.log(2 * np.pi) / 2,
+    ]
+    # Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+    scaled_sum_residual = contract("jk,jlk->jl", sums.class_sum_residual, Sigma_inverse)
+    # Σ[k]⁻¹(∑[i: yᵢ = k] (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ)Σ[k]⁻¹
+    sandwich = Sigma_inverse @ (Sigma_inverse @ sums.class_scatter).transpose(0, 2, 1)
+    yield {
+        # ∂ℓ/∂priorₖ = nₖ/priorₖ
+        "prior": stats.class_counts / prior,
+        # ∂ℓ/∂μₖ = Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+        "mu": scaled_sum_residual,
+        # ∂ℓ/∂Σ[k] = (1/2) Σ[k]⁻¹(∑[i: yᵢ = k] (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ)Σ[k]⁻¹ − (nₖ/2) Σ[k]⁻¹
+        "Sigma": (sandwich - stats.class_counts[:, None, None] * Sigma_inverse) / 2,
+    }
+    yield {
+        # ∂²ℓ/∂priorₖ² = −nₖ/priorₖ²
+        ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
+        # ∂²ℓ/∂μₖ ∂μₖᵀ = −nₖ Σ[k]⁻¹
+        ("mu", "mu", "jk,jl"): -stats.class_counts[:, None, None] * Sigma_inverse,
+        # ∂²ℓ/∂μₖⱼ ∂Σ[k, l, m] = −[Σ[k]⁻¹]ⱼₗ [Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])]ₘ
+        ("mu", "Sigma", "jk,jlm"): lambda: (
+            -Sigma_inverse[:, :, :, None] * scaled_sum_residual[:, None, None, :]
+        ),
+        ("Sigma", "Sigma", "jkl,jmp"): lambda: (
+            (
+                (
+                    stats.class_counts[:, None, None, None, None]
+                    * Sigma_inverse[:, :, None, :, None]
+                    * Sigma_inverse[:, None, :, None, :]
+                )
+                - Sigma_inverse[:, :, None, :, None] * sandwich[:, None, :, None, :]
+                - Sigma_inverse[:, None, :, :, None] * sandwich[:, :, None, None, :]
+            )
+            / 2
+        ),
+    }
+
+
+def row_sums(block: Block, mu: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    X = block.data["X"]
+    y = block.data["y"]
+    K = block.sizes["K"]
+    residual = X - mu.take(y, axis=0)
+    yield {
+        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])(xᵢ − μ[yᵢ])ᵀ
+        "class_scatter": block.by_class(y, K).cross(residual, residual),
+    }
+    yield {
+        # ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
+        "class_sum_residual": block.by_class(y, K).sum(residual),
+    }
+
+
+def prior_derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
+    """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
+    ridge = rows.constants["ridge"]
+    Sigma_inverse = matrix_inverse(Sigma)
+    # log prior = −(ridge/2) ∑ₖ tr(Σ[k]⁻¹)
+    yield [-ridge * np.einsum("jkk->jk", Sigma_inverse).sum() / 2]
+    Sigma_inverse_squared = Sigma_inverse @ Sigma_inverse
+    yield {
+        # ∂log prior/∂Σ[k] = (ridge/2) Σ[k]⁻¹Σ[k]⁻¹
+        "Sigma": ridge * Sigma_inverse_squared / 2,
+    }
+    yield {
+        ("Sigma", "Sigma", "jkl,jmp"): lambda: (
+            -ridge
+            * (
+                Sigma_inverse[:, :, None, :, None] * Sigma_inverse_squared[:, None, :, None, :]
+                + Sigma_inverse[:, None, :, :, None] * Sigma_inverse_squared[:, :, None, None, :]
+            )
+            / 2
+        ),
+    }
 
 
 def log_density(block: Block, prior: Array, mu: Array, Sigma: Array) -> Array:
@@ -242,35 +202,25 @@ def log_density(block: Block, prior: Array, mu: Array, Sigma: Array) -> Array:
     X = block.data["X"]
     y = block.data["y"]
     d = block.sizes["d"]
-    # xᵢ − μ[yᵢ]
     residual = X - mu.take(y, axis=0)
-    # Σ[k]⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
+    Sigma_inverse = remembered(matrix_inverse, Sigma)
     # Σ[yᵢ]⁻¹(xᵢ − μ[yᵢ])
     scaled_residual = contract("ij,ikj->ik", residual, Sigma_inverse.take(y, axis=0))
     # (xᵢ − μ[yᵢ])ᵀΣ[yᵢ]⁻¹(xᵢ − μ[yᵢ])
     distance = contract("ij,ij->i", residual, scaled_residual)
-    # log det Σ[k]
-    log_det_Sigma = log_determinant(Sigma)
-    # log prior[yᵢ] − (1/2) log det Σ[yᵢ] − distanceᵢ/2 − (d/2) log(2 π)
-    return floored_log(prior[y]) - log_det_Sigma[y] / 2 - distance / 2 - d * np.log(2 * np.pi) / 2
+    log_det_Sigma = remembered(log_determinant, Sigma)
+    log_prior = floored_log(prior)
+    return log_prior[y] - log_det_Sigma[y] / 2 - distance / 2 - d * np.log(2 * np.pi) / 2
 
 
 def prediction(block: Block, prior: Array, mu: Array, Sigma: Array) -> Array:
     """Each class's log-posterior for each row, by Bayes' rule, up to a constant."""
     X = block.data["X"]
-    # log det Σ[k]
-    log_det_Sigma = log_determinant(Sigma)
-    # xᵢ − μₖ
-    X_residual = X[:, None, :] - mu
-    # Σ[k]⁻¹
-    Sigma_inverse = matrix_inverse(Sigma)
-    # Σ[k]⁻¹(xᵢ − μₖ)
-    scaled_residual_2 = contract("ijk,jlk->ijl", X_residual, Sigma_inverse)
+    Sigma_inverse = remembered(matrix_inverse, Sigma)
     # (xᵢ − μₖ)ᵀΣ[k]⁻¹(xᵢ − μₖ)
-    distance_2 = contract("ijk,ijk->ij", X_residual, scaled_residual_2)
-    # log priorₖ − (1/2) log det Σ[k] − distance_2ᵢₖ/2
-    return floored_log(prior) - log_det_Sigma / 2 - distance_2 / 2
+    distance = mahalanobis_distances(X, mu, Sigma_inverse)
+    # log priorₖ − (1/2) log det Σ[k] − distanceᵢₖ/2
+    return floored_log(prior) - remembered(log_determinant, Sigma) / 2 - distance / 2
 
 
 @cache

@@ -54,52 +54,47 @@ __all__ = [
 ]
 
 
+def derivatives(rows: Rows, beta: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    sums = rows.reduce(row_sums, beta)
+    # ℓ = ∑ᵢ xᵢᵀβ[yᵢ] − ∑ᵢ log ∑ₖ exp(xᵢᵀβₖ)
+    yield [sums.sum_eta, -sums.sum_log_total]
+    yield {
+        # ∂ℓ/∂βₖ = ∑ᵢ ([yᵢ = k] − exp(xᵢᵀβₖ − log ∑ₕ exp(xᵢᵀβₕ))) xᵢ
+        "beta": sums.sum_X_residual,
+    }
+    yield {
+        # ∂²ℓ/∂βₖ ∂βₖᵀ = −∑ᵢ exp(xᵢᵀβₖ − log ∑ₕ exp(xᵢᵀβₕ)) xᵢxᵢᵀ
+        ("beta", "beta", "jk,jl"): -sums.weighted_gram,
+        ("beta", "beta", "jk,lm"): sums.sum_X_X_share_share.transpose(1, 2, 0, 3),
+    }
+
+
 def row_sums(block: Block, beta: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     X = block.data["X"]
     y = block.data["y"]
     K = block.sizes["K"]
     # xᵢᵀβₖ
-    linear_predictor = X @ beta.T
-    # log ∑ₖ exp(xᵢᵀβₖ)
-    log_total = logsumexp(linear_predictor)
+    eta = X @ beta.T
+    log_total = logsumexp(eta)
     yield {
         # ∑ᵢ xᵢᵀβ[yᵢ]
-        "sum_linear_predictor": block.sum(linear_predictor[block.row, y]),
+        "sum_eta": block.sum(eta[block.row, y]),
         # ∑ᵢ log ∑ₖ exp(xᵢᵀβₖ)
         "sum_log_total": block.sum(log_total),
     }
-    # exp(xᵢᵀβₖ − log ∑ₕ exp(xᵢᵀβₕ))
-    share = np.exp(linear_predictor - log_total[:, None])
-    # [yᵢ = k] − exp(xᵢᵀβₖ − log ∑ₕ exp(xᵢᵀβₕ))
+    share = np.exp(eta - log_total[:, None])
     residual = one_hot(y, K) - share
     yield {
         # ∑ᵢ residualᵢₖ xᵢ
         "sum_X_residual": block.cross(residual, X),
     }
-    d_share_d_beta = share[:, :, None] * share[:, None, :]
     yield {
         # ∑ᵢ exp(xᵢᵀβₖ − log ∑ₕ exp(xᵢᵀβₕ)) xᵢxᵢᵀ
         "weighted_gram": block.contract("j,k,l->jkl", share, X, X),
-        # ∑ᵢ d_share_d_betaᵢₖₕ xᵢxᵢᵀ
-        "sum_X_X_d_share_d_beta": block.contract("jk,l,m->jklm", d_share_d_beta, X, X),
-    }
-
-
-def derivatives(rows: Rows, beta: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    sums = rows.reduce(row_sums, beta)
-    # ℓ = ∑ᵢ xᵢᵀβ[yᵢ] − ∑ᵢ log ∑ₖ exp(xᵢᵀβₖ)
-    yield [sums.sum_linear_predictor, -sums.sum_log_total]
-    yield {
-        # ∂ℓ/∂βₖⱼ = sum_X_residualₖⱼ
-        "beta": sums.sum_X_residual,
-    }
-    yield {
-        # ∂²ℓ/∂βₖⱼ ∂βₖₗ = −weighted_gramₖⱼₗ
-        ("beta", "beta", "jk,jl"): -sums.weighted_gram,
-        # ∂²ℓ/∂βₖⱼ ∂βₕₗ = sum_X_X_d_share_d_betaₕₖⱼₗ
-        ("beta", "beta", "jk,lm"): sums.sum_X_X_d_share_d_beta.transpose(1, 2, 0, 3),
+        # ∑ᵢ exp(xᵢᵀβₖ − log ∑[c] exp(xᵢᵀβ[c])) exp(xᵢᵀβₕ − log ∑[c] exp(xᵢᵀβ[c])) xᵢxᵢᵀ
+        "sum_X_X_share_share": block.contract("j,k,l,m->jklm", share, share, X, X),
     }
 
 
@@ -109,21 +104,23 @@ def prior_derivatives(rows: Rows, beta: Array) -> Stages:
     X_is_slope = rows.is_slope("X")
     ridge = rows.constants["ridge"]
     # ∑ₖ βₖ
-    product = beta.T.sum(axis=-1)
+    total_beta = beta.sum(axis=0)
     # ∑ₖ (βₖⱼ − (1/K) ∑ₕ βₕⱼ)²
-    product_2 = contract("jk,jk->j", beta.T - product[:, None] / K, beta.T - product[:, None] / K)
-    # ∑ₖ (βₖ − (1/K) ∑ₕ βₕ)ᵀD(βₖ − (1/K) ∑ₕ βₕ)
-    total_X_is_slope_product_2 = X_is_slope @ product_2
-    # ℓ = −(ridge/2) ∑ₖ (βₖ − (1/K) ∑ₕ βₕ)ᵀD(βₖ − (1/K) ∑ₕ βₕ)
-    yield [-ridge * total_X_is_slope_product_2 / 2]
+    beta_minus_total_beta_over_K_sq = contract(
+        "jk,jk->k",
+        beta - total_beta / K,
+        beta - total_beta / K,
+    )
+    # log prior = −(ridge/2) ∑ₖ (βₖ − (1/K) ∑ₕ βₕ)ᵀD(βₖ − (1/K) ∑ₕ βₕ)
+    yield [-ridge * (X_is_slope @ beta_minus_total_beta_over_K_sq) / 2]
     yield {
-        # ∂ℓ/∂βₖⱼ = ridge ((2 Dⱼⱼ / K) ∑ₕ βₕⱼ − 2 Dⱼⱼ βₖⱼ) / 2
-        "beta": ridge * (2 * X_is_slope * product / K - 2 * X_is_slope * beta) / 2,
+        # ∂log prior/∂βₖ = (ridge/K) D(∑ₕ βₕ − K βₖ)
+        "beta": ridge * X_is_slope * (total_beta - K * beta) / K,
     }
     yield {
-        # ∂²ℓ/∂βₖⱼ ∂βₕⱼ = ridge Dⱼⱼ / K
+        # ∂²log prior/∂βₖⱼ ∂βₕⱼ = ridge Dⱼⱼ / K
         ("beta", "beta", "jk,lk"): ridge * X_is_slope[:, None] / K,
-        # ∂²ℓ/∂βₖⱼ ∂βₖⱼ = −ridge Dⱼⱼ
+        # ∂²log prior/∂βₖⱼ² = −ridge Dⱼⱼ
         ("beta", "beta", "jk,jk"): -ridge * X_is_slope,
     }
 
@@ -133,11 +130,9 @@ def log_density(block: Block, beta: Array) -> Array:
     X = block.data["X"]
     y = block.data["y"]
     # xᵢᵀβₖ
-    linear_predictor = X @ beta.T
-    # log ∑ₖ exp(xᵢᵀβₖ)
-    log_total = logsumexp(linear_predictor)
-    # xᵢᵀβ[yᵢ] − log ∑ₖ exp(xᵢᵀβₖ)
-    return linear_predictor[block.row, y] - log_total
+    eta = X @ beta.T
+    log_total = logsumexp(eta)
+    return eta[block.row, y] - log_total
 
 
 def prediction(block: Block, beta: Array) -> Array:

@@ -53,112 +53,119 @@ __all__ = [
 ]
 
 
-def row_sums(block: Block, df: Array, loc: Array, scale: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    x = block.data["x"]
-    # xᵢ − loc
-    residual = x - loc
-    argument = residual**2 / (df * scale**2)
-    yield {
-        # ∑ᵢ log((xᵢ − loc)² / (df scale²) + 1)
-        "sum_log1p_argument": block.sum(np.log1p(argument)),
-    }
-    one_plus_argument = 1 + argument
-    yield {
-        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / (df scale²) + 1)
-        "score_df_sum": block.sum(residual**2 / one_plus_argument),
-        # ∑ᵢ (xᵢ − loc) / ((xᵢ − loc)² / (df scale²) + 1)
-        "score_loc_sum": block.sum(residual / one_plus_argument),
-    }
-    yield {
-        # ∑ᵢ (xᵢ − loc)⁴ / ((xᵢ − loc)² / (df scale²) + 1)²
-        "hessian_df_sum": block.sum(residual**4 / one_plus_argument**2),
-        # ∑ᵢ (xᵢ − loc)³ / ((xᵢ − loc)² / (df scale²) + 1)²
-        "hessian_df_loc_sum": block.sum(residual**3 / one_plus_argument**2),
-        # ∑ᵢ 1 / ((xᵢ − loc)² / (df scale²) + 1)
-        "sum_inverse_one_plus_argument": block.sum(1 / one_plus_argument),
-        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / (df scale²) + 1)²
-        "hessian_loc_sum": block.sum(residual**2 / one_plus_argument**2),
-    }
-
-
 def derivatives(rows: Rows, df: Array, loc: Array, scale: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, df, loc, scale)
     # ℓ = n log Γ((df + 1) / 2) − (n/2) log π − (n/2) log df − n log scale − n log Γ(df/2) − ((df +
     #   1) / 2) ∑ᵢ log((xᵢ − loc)² / (df scale²) + 1)
     yield [
-        rows.n * loggamma(1 / 2 + df / 2),
-        -sums.sum_log1p_argument * (1 / 2 + df / 2),
+        rows.n * loggamma((1 + df) / 2),
+        -sums.sum_log1p_scaled_square * (1 + df) / 2,
         -rows.n * np.log(np.pi) / 2,
         -rows.n * np.log(df) / 2,
         -rows.n * np.log(scale),
         -rows.n * loggamma(df / 2),
     ]
     yield {
-        # ∂ℓ/∂df = score_df_sum ((df + 1) / 2) / (df² scale²) + (n/2) ψ((df + 1) / 2) − n / (2 df) −
-        #   (n/2) ψ(df/2) − (1/2) ∑ᵢ log((xᵢ − loc)² / (df scale²) + 1)
+        # ∂ℓ/∂df = n ((1/2) ψ((df + 1) / 2) − 1 / (2 df) − (1/2) ψ(df/2)) + ((df + 1) / (2 df²
+        #   scale²)) ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / (df scale²) + 1) − (1/2) ∑ᵢ log((xᵢ − loc)² /
+        #   (df scale²) + 1)
         "df": (
-            sums.score_df_sum * (1 / 2 + df / 2) / (df**2 * scale**2)
-            + rows.n * digamma(1 / 2 + df / 2) / 2
-            - sums.sum_log1p_argument / 2
-            - rows.n / (2 * df)
-            - rows.n * digamma(df / 2) / 2
+            sums.sum_residual_sq_over_denominator * (1 + df) / (2 * df**2 * scale**2)
+            + rows.n * (digamma((1 + df) / 2) - 1 / df - digamma(df / 2)) / 2
+            - sums.sum_log1p_scaled_square / 2
         ),
-        # ∂ℓ/∂loc = 2 score_loc_sum ((df + 1) / 2) / (df scale²)
-        "loc": 2 * sums.score_loc_sum * (1 / 2 + df / 2) / (df * scale**2),
-        # ∂ℓ/∂scale = 2 score_df_sum ((df + 1) / 2) / (df scale³) − n/scale
-        "scale": 2 * sums.score_df_sum * (1 / 2 + df / 2) / (df * scale**3) - rows.n / scale,
+        # ∂ℓ/∂loc = ((df + 1) / (df scale²)) ∑ᵢ (xᵢ − loc) / ((xᵢ − loc)² / (df scale²) + 1)
+        "loc": sums.sum_residual_over_denominator * (1 + df) / (df * scale**2),
+        # ∂ℓ/∂scale = (((df + 1) / (df scale²)) ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / (df scale²) + 1) −
+        #   n) / scale
+        "scale": (
+            (sums.sum_residual_sq_over_denominator * (1 + df) / (df * scale**2) - rows.n) / scale
+        ),
     }
     yield {
-        # ∂²ℓ/∂df ∂df = n / (2 df²) + score_df_sum / (df² scale²) + hessian_df_sum ((df + 1) / 2) /
-        #   (df⁴ scale⁴) + (n/4) ψ′((df + 1) / 2) − (n/4) ψ′(df/2) − 2 score_df_sum ((df + 1) / 2) /
-        #   (df³ scale²)
         ("df", "df"): (
-            rows.n / (2 * df**2)
-            + sums.score_df_sum / (df**2 * scale**2)
-            + sums.hessian_df_sum * (1 / 2 + df / 2) / (df**4 * scale**4)
-            + rows.n * trigamma(1 / 2 + df / 2) / 4
-            - 2 * sums.score_df_sum * (1 / 2 + df / 2) / (df**3 * scale**2)
-            - rows.n * trigamma(df / 2) / 4
+            sums.sum_residual_pow4_over_denominator_sq * (1 + df) / (2 * df**4 * scale**4)
+            + rows.n * (1 / (2 * df**2) + trigamma((1 + df) / 2) / 4 - trigamma(df / 2) / 4)
+            - sums.sum_residual_sq_over_denominator / (df**3 * scale**2)
         ),
-        # ∂²ℓ/∂df ∂loc = score_loc_sum / (df scale²) + ((df + 1) / 2) (2 hessian_df_loc_sum / (df
-        #   scale²) − 2 score_loc_sum) / (df² scale²)
         ("df", "loc"): (
-            sums.score_loc_sum / (df * scale**2)
-            + (
-                (1 / 2 + df / 2)
-                * (2 * sums.hessian_df_loc_sum / (df * scale**2) - 2 * sums.score_loc_sum)
-                / (df**2 * scale**2)
+            (
+                sums.sum_residual_pow3_over_denominator_sq * (1 + df) / (df * scale**2)
+                - sums.sum_residual_over_denominator
             )
+            / (df**2 * scale**2)
         ),
-        # ∂²ℓ/∂df ∂scale = score_df_sum / (df scale³) + 2 hessian_df_sum ((df + 1) / 2) / (df³
-        #   scale⁵) − 2 score_df_sum ((df + 1) / 2) / (df² scale³)
         ("df", "scale"): (
-            sums.score_df_sum / (df * scale**3)
-            + 2 * sums.hessian_df_sum * (1 / 2 + df / 2) / (df**3 * scale**5)
-            - 2 * sums.score_df_sum * (1 / 2 + df / 2) / (df**2 * scale**3)
+            (
+                sums.sum_residual_pow4_over_denominator_sq * (1 + df) / (df * scale**2)
+                - sums.sum_residual_sq_over_denominator
+            )
+            / (df**2 * scale**3)
         ),
-        # ∂²ℓ/∂loc ∂loc = 2 ((df + 1) / 2) (2 hessian_loc_sum / (df scale²) − ∑ᵢ 1 / ((xᵢ − loc)² /
-        #   (df scale²) + 1)) / (df scale²)
         ("loc", "loc"): (
-            2
-            * (1 / 2 + df / 2)
-            * (2 * sums.hessian_loc_sum / (df * scale**2) - sums.sum_inverse_one_plus_argument)
+            (1 + df)
+            * (
+                2 * sums.sum_residual_sq_over_denominator_sq / (df * scale**2)
+                - sums.sum_inverse_denominator
+            )
             / (df * scale**2)
         ),
-        # ∂²ℓ/∂loc ∂scale = 4 hessian_df_loc_sum ((df + 1) / 2) / (df² scale⁵) − 4 score_loc_sum
-        #   ((df + 1) / 2) / (df scale³)
         ("loc", "scale"): (
-            4 * sums.hessian_df_loc_sum * (1 / 2 + df / 2) / (df**2 * scale**5)
-            - 4 * sums.score_loc_sum * (1 / 2 + df / 2) / (df * scale**3)
+            2
+            * (1 + df)
+            * (
+                sums.sum_residual_pow3_over_denominator_sq / (df * scale**2)
+                - sums.sum_residual_over_denominator
+            )
+            / (df * scale**3)
         ),
-        # ∂²ℓ/∂scale ∂scale = n/scale² + 4 hessian_df_sum ((df + 1) / 2) / (df² scale⁶) − 6
-        #   score_df_sum ((df + 1) / 2) / (df scale⁴)
         ("scale", "scale"): (
-            rows.n / scale**2
-            + 4 * sums.hessian_df_sum * (1 / 2 + df / 2) / (df**2 * scale**6)
-            - 6 * sums.score_df_sum * (1 / 2 + df / 2) / (df * scale**4)
+            (
+                rows.n
+                + 2 * sums.sum_residual_pow4_over_denominator_sq * (1 + df) / (df**2 * scale**4)
+                - 3 * sums.sum_residual_sq_over_denominator * (1 + df) / (df * scale**2)
+            )
+            / scale**2
+        ),
+    }
+
+
+def row_sums(block: Block, df: Array, loc: Array, scale: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+    x = block.data["x"]
+    residual = x - loc
+    residual_squared = residual**2
+    scaled_square = residual_squared / (df * scale**2)
+    yield {
+        # ∑ᵢ log((xᵢ − loc)² / (df scale²) + 1)
+        "sum_log1p_scaled_square": block.sum(np.log1p(scaled_square)),
+    }
+    inverse_denominator = 1 / (1 + scaled_square)
+    yield {
+        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / (df scale²) + 1)
+        "sum_residual_sq_over_denominator": block.dot(residual_squared, inverse_denominator),
+        # ∑ᵢ (xᵢ − loc) / ((xᵢ − loc)² / (df scale²) + 1)
+        "sum_residual_over_denominator": block.dot(residual, inverse_denominator),
+    }
+    inverse_denominator_squared = inverse_denominator**2
+    yield {
+        # ∑ᵢ (xᵢ − loc)⁴ / ((xᵢ − loc)² / (df scale²) + 1)²
+        "sum_residual_pow4_over_denominator_sq": block.dot(
+            residual_squared**2,
+            inverse_denominator_squared,
+        ),
+        # ∑ᵢ (xᵢ − loc)³ / ((xᵢ − loc)² / (df scale²) + 1)²
+        "sum_residual_pow3_over_denominator_sq": block.dot(
+            residual,
+            residual_squared * inverse_denominator_squared,
+        ),
+        # ∑ᵢ 1 / ((xᵢ − loc)² / (df scale²) + 1)
+        "sum_inverse_denominator": block.sum(inverse_denominator),
+        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / (df scale²) + 1)²
+        "sum_residual_sq_over_denominator_sq": block.dot(
+            residual_squared,
+            inverse_denominator_squared,
         ),
     }
 
@@ -166,18 +173,14 @@ def derivatives(rows: Rows, df: Array, loc: Array, scale: Array) -> Stages:
 def log_density(block: Block, df: Array, loc: Array, scale: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # xᵢ − loc
     residual = x - loc
-    argument = residual**2 / (df * scale**2)
-    # log Γ((df + 1) / 2) − (1/2) log π − (1/2) log df − log scale − log Γ(df/2) − ((df + 1) / 2)
-    #   log((xᵢ − loc)² / (df scale²) + 1)
     return (
-        loggamma(1 / 2 + df / 2)
+        loggamma((1 + df) / 2)
         - np.log(np.pi) / 2
         - np.log(df) / 2
         - np.log(scale)
         - loggamma(df / 2)
-        - (1 / 2 + df / 2) * np.log1p(argument)
+        - (1 + df) * np.log1p(residual**2 / (df * scale**2)) / 2
     )
 
 

@@ -53,6 +53,20 @@ __all__ = [
 ]
 
 
+def estimate_low(rows: Rows) -> Array:
+    """The score never changes sign, so the maximum is at the edge of the support."""
+    stats = rows.reduce(statistics)
+    # low = minᵢ xᵢ
+    return stats.min_x
+
+
+def estimate_high(rows: Rows) -> Array:
+    """The score never changes sign, so the maximum is at the edge of the support."""
+    stats = rows.reduce(statistics)
+    # high = maxᵢ xᵢ
+    return stats.max_x
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
@@ -76,32 +90,17 @@ def derivatives(rows: Rows, low: Array, high: Array) -> Stages:
         "high": rows.n / (low - high),
     }
     yield {
-        # ∂²ℓ/∂low ∂low = n / (high − low)²
-        ("low", "low"): rows.n / (high - low) ** 2,
-        # ∂²ℓ/∂low ∂high = −n / (high − low)²
-        ("low", "high"): -rows.n / (high - low) ** 2,
-        # ∂²ℓ/∂high ∂high = n / (high − low)²
-        ("high", "high"): rows.n / (high - low) ** 2,
+        # ∂²ℓ/∂low² = n / (low − high)²
+        ("low", "low"): rows.n / (low - high) ** 2,
+        # ∂²ℓ/∂low ∂high = −n / (low − high)²
+        ("low", "high"): -rows.n / (low - high) ** 2,
+        # ∂²ℓ/∂high² = n / (low − high)²
+        ("high", "high"): rows.n / (low - high) ** 2,
     }
-
-
-def estimate_low(rows: Rows) -> Array:
-    """The score never changes sign, so the maximum is at the edge of the support."""
-    stats = rows.reduce(statistics)
-    # low = minᵢ xᵢ
-    return stats.min_x
-
-
-def estimate_high(rows: Rows) -> Array:
-    """The score never changes sign, so the maximum is at the edge of the support."""
-    stats = rows.reduce(statistics)
-    # high = maxᵢ xᵢ
-    return stats.max_x
 
 
 def log_density(block: Block, low: Array, high: Array) -> Array:
     """The log-density of each row."""
-    # −log(high − low)
     return -np.log(high - low)
 
 
@@ -131,6 +130,7 @@ def estimator() -> Estimator:
             ClosedForm(["high"], estimate_high, kind="edge"),
         ],
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
         limits=[Limit("low", upper_limit_of_low, upper=True), Limit("high", lower_limit_of_high)],
     )

@@ -51,6 +51,13 @@ __all__ = [
 ]
 
 
+def estimate_mu(rows: Rows) -> Array:
+    """The score has the form A cos u - B sin u, which falls through zero at one angle."""
+    stats = rows.reduce(statistics)
+    # μ = atan2(∑ᵢ sin(xᵢ), ∑ᵢ cos(xᵢ))
+    return np.arctan2(stats.sum_sin_x, stats.sum_cos_x)
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
@@ -62,10 +69,41 @@ def statistics(block: Block) -> Sums:
     }
 
 
+def derivatives(rows: Rows, mu: Array, kappa: Array) -> Stages:
+    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
+    sums = rows.reduce(row_sums, mu)
+    log_ive0_kappa = log_ive(0, kappa)
+    # ℓ = κ ∑ᵢ cos(xᵢ − μ) − n κ − n log(2 π) − n (log I₀(κ) − κ)
+    yield [
+        kappa * sums.sum_cos_residual,
+        -rows.n * kappa,
+        -rows.n * np.log(2 * np.pi),
+        -rows.n * log_ive0_kappa,
+    ]
+    log_ive1_kappa = log_ive(1, kappa)
+    exponential = np.exp(log_ive1_kappa - log_ive0_kappa)
+    yield {
+        # ∂ℓ/∂μ = κ ∑ᵢ sin(xᵢ − μ)
+        "mu": kappa * sums.sum_sin_residual,
+        # ∂ℓ/∂κ = ∑ᵢ cos(xᵢ − μ) − n exp((log I₁(κ) − κ) − (log I₀(κ) − κ))
+        "kappa": sums.sum_cos_residual - rows.n * exponential,
+    }
+    yield {
+        # ∂²ℓ/∂μ² = −κ ∑ᵢ cos(xᵢ − μ)
+        ("mu", "mu"): -kappa * sums.sum_cos_residual,
+        # ∂²ℓ/∂μ ∂κ = ∑ᵢ sin(xᵢ − μ)
+        ("mu", "kappa"): sums.sum_sin_residual,
+        ("kappa", "kappa"): (
+            -rows.n
+            * exponential
+            * (1 / kappa + np.exp(log_ive(2, kappa) - log_ive1_kappa) - exponential)
+        ),
+    }
+
+
 def row_sums(block: Block, mu: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     x = block.data["x"]
-    # xᵢ − μ
     residual = x - mu
     yield {
         # ∑ᵢ cos(xᵢ − μ)
@@ -75,56 +113,12 @@ def row_sums(block: Block, mu: Array) -> Sums:
         # ∑ᵢ sin(xᵢ − μ)
         "sum_sin_residual": block.sum(np.sin(residual)),
     }
-    yield {}
-
-
-def derivatives(rows: Rows, mu: Array, kappa: Array) -> Stages:
-    """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    sums = rows.reduce(row_sums, mu)
-    log_ive_kappa = log_ive(0, kappa)
-    # ℓ = κ ∑ᵢ cos(xᵢ − μ) − n κ − n log(2 π) − n (log I₀(κ) − κ)
-    yield [
-        kappa * sums.sum_cos_residual,
-        -rows.n * kappa,
-        -rows.n * np.log(2 * np.pi),
-        -rows.n * log_ive_kappa,
-    ]
-    log_ive_kappa_2 = log_ive(1, kappa)
-    score_kappa_sum = np.exp(log_ive_kappa_2 - log_ive_kappa)
-    yield {
-        # ∂ℓ/∂μ = κ ∑ᵢ sin(xᵢ − μ)
-        "mu": kappa * sums.sum_sin_residual,
-        # ∂ℓ/∂κ = n (1 − exp((log I₁(κ) − κ) − (log I₀(κ) − κ))) + ∑ᵢ cos(xᵢ − μ) − n
-        "kappa": sums.sum_cos_residual + rows.n * (1 - score_kappa_sum) - rows.n,
-    }
-    yield {
-        # ∂²ℓ/∂μ ∂μ = −κ ∑ᵢ cos(xᵢ − μ)
-        ("mu", "mu"): -kappa * sums.sum_cos_residual,
-        # ∂²ℓ/∂μ ∂κ = ∑ᵢ sin(xᵢ − μ)
-        ("mu", "kappa"): sums.sum_sin_residual,
-        # ∂²ℓ/∂κ ∂κ = −n (1/κ + exp((log I₂(κ) − κ) − (log I₁(κ) − κ)) − exp((log I₁(κ) − κ) − (log
-        #   I₀(κ) − κ))) exp((log I₁(κ) − κ) − (log I₀(κ) − κ))
-        ("kappa", "kappa"): (
-            -rows.n
-            * score_kappa_sum
-            * (1 / kappa + np.exp(log_ive(2, kappa) - log_ive_kappa_2) - score_kappa_sum)
-        ),
-    }
-
-
-def estimate_mu(rows: Rows) -> Array:
-    """The score has the form A cos u - B sin u, which falls through zero at one angle."""
-    stats = rows.reduce(statistics)
-    # μ = atan2(∑ᵢ sin(xᵢ), ∑ᵢ cos(xᵢ))
-    return np.arctan2(stats.sum_sin_x, stats.sum_cos_x)
 
 
 def log_density(block: Block, mu: Array, kappa: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    # xᵢ − μ
     residual = x - mu
-    # κ cos(xᵢ − μ) − κ − log(2 π) − (log I₀(κ) − κ)
     return kappa * np.cos(residual) - kappa - np.log(2 * np.pi) - log_ive(0, kappa)
 
 

@@ -51,33 +51,30 @@ __all__ = [
 ]
 
 
+def estimate_scale(rows: Rows, shape: Array) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    sums = rows.reduce(sums_for_scale, shape)
+    # scale = exp((log ∑ᵢ exp(shape log xᵢ) − log n) / shape)
+    return np.exp((sums.logsumexp_log_x_shape - np.log(rows.n)) / shape)
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     x = block.data["x"]
+    log_x = block.once("log_x", lambda: np.log(x))
     yield {
         # ∑ᵢ log xᵢ
-        "sum_log_x": block.sum(np.log(x)),
+        "sum_log_x": block.sum(log_x),
     }
 
 
-def row_sums(block: Block, shape: Array, scale: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+def sums_for_scale(block: Block, shape: Array) -> Sums:
+    """The sums over a block of rows that `estimate_scale` needs."""
     x = block.data["x"]
     log_x = block.once("log_x", lambda: np.log(x))
-    # log xᵢ − log scale
-    residual = log_x - np.log(scale)
-    exp_shape_residual = np.exp(shape * residual)
     yield {
-        # ∑ᵢ exp(shape (log xᵢ − log scale))
-        "sum_exp_shape_residual": block.sum(exp_shape_residual),
-    }
-    yield {
-        # ∑ᵢ (log xᵢ − log scale) exp(shape (log xᵢ − log scale))
-        "score_shape_sum": block.dot(residual, exp_shape_residual),
-    }
-    yield {
-        # ∑ᵢ (log xᵢ − log scale)² exp(shape (log xᵢ − log scale))
-        "hessian_shape_sum": block.dot(residual**2, exp_shape_residual),
+        # log ∑ᵢ exp(shape log xᵢ)
+        "logsumexp_log_x_shape": block.logsumexp(log_x * shape),
     }
 
 
@@ -91,49 +88,43 @@ def derivatives(rows: Rows, shape: Array, scale: Array) -> Stages:
     yield [
         stats.sum_log_x * (shape - 1),
         rows.n * np.log(shape),
-        -sums.sum_exp_shape_residual,
+        -sums.sum_power,
         -rows.n * shape * log_scale,
     ]
     yield {
-        # ∂ℓ/∂shape = n/shape + ∑ᵢ log xᵢ − score_shape_sum − n log scale
-        "shape": stats.sum_log_x + rows.n / shape - sums.score_shape_sum - rows.n * log_scale,
-        # ∂ℓ/∂scale = (shape/scale) ∑ᵢ exp(shape (log xᵢ − log scale)) − n shape / scale
-        "scale": shape * sums.sum_exp_shape_residual / scale - rows.n * shape / scale,
+        # ∂ℓ/∂shape = n (1/shape − log scale) + ∑ᵢ log xᵢ − ∑ᵢ (log xᵢ − log scale) exp(shape (log
+        #   xᵢ − log scale))
+        "shape": stats.sum_log_x + rows.n * (1 / shape - log_scale) - sums.sum_log_ratio_power,
+        # ∂ℓ/∂scale = shape (∑ᵢ exp(shape (log xᵢ − log scale)) − n) / scale
+        "scale": shape * (sums.sum_power - rows.n) / scale,
     }
     yield {
-        # ∂²ℓ/∂shape ∂shape = −hessian_shape_sum − n/shape²
-        ("shape", "shape"): -sums.hessian_shape_sum - rows.n / shape**2,
-        # ∂²ℓ/∂shape ∂scale = shape score_shape_sum / scale + (1/scale) ∑ᵢ exp(shape (log xᵢ − log
-        #   scale)) − n/scale
-        ("shape", "scale"): (
-            sums.sum_exp_shape_residual / scale
-            + shape * sums.score_shape_sum / scale
-            - rows.n / scale
-        ),
-        # ∂²ℓ/∂scale ∂scale = n shape / scale² − (shape/scale²) ∑ᵢ exp(shape (log xᵢ − log scale)) −
-        #   (shape²/scale²) ∑ᵢ exp(shape (log xᵢ − log scale))
-        ("scale", "scale"): (
-            rows.n * shape / scale**2
-            - shape * sums.sum_exp_shape_residual / scale**2
-            - shape**2 * sums.sum_exp_shape_residual / scale**2
-        ),
+        # ∂²ℓ/∂shape² = −n/shape² − ∑ᵢ (log xᵢ − log scale)² exp(shape (log xᵢ − log scale))
+        ("shape", "shape"): -sums.sum_log_ratio_sq_power - rows.n / shape**2,
+        ("shape", "scale"): (sums.sum_power + shape * sums.sum_log_ratio_power - rows.n) / scale,
+        # ∂²ℓ/∂scale² = shape (n − (shape + 1) ∑ᵢ exp(shape (log xᵢ − log scale))) / scale²
+        ("scale", "scale"): shape * (rows.n - sums.sum_power * (1 + shape)) / scale**2,
     }
 
 
-def scale_sums(block: Block, shape: Array) -> Sums:
-    """The sums over a block of rows that `estimate_scale` needs."""
+def row_sums(block: Block, shape: Array, scale: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
     x = block.data["x"]
+    log_x = block.once("log_x", lambda: np.log(x))
+    log_ratio = log_x - np.log(scale)
+    power = np.exp(shape * log_ratio)
     yield {
-        # log ∑ᵢ exp(shape log xᵢ)
-        "logsumexp_shape_log_x": block.logsumexp(shape * np.log(x)),
+        # ∑ᵢ exp(shape (log xᵢ − log scale))
+        "sum_power": block.sum(power),
     }
-
-
-def estimate_scale(rows: Rows, shape: Array) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    sums = rows.reduce(scale_sums, shape)
-    # scale = exp((log ∑ᵢ exp(shape log xᵢ) − log n) / shape)
-    return np.exp((sums.logsumexp_shape_log_x - np.log(rows.n)) / shape)
+    yield {
+        # ∑ᵢ (log xᵢ − log scale) exp(shape (log xᵢ − log scale))
+        "sum_log_ratio_power": block.dot(log_ratio, power),
+    }
+    yield {
+        # ∑ᵢ (log xᵢ − log scale)² exp(shape (log xᵢ − log scale))
+        "sum_log_ratio_sq_power": block.dot(log_ratio**2, power),
+    }
 
 
 def log_density(block: Block, shape: Array, scale: Array) -> Array:
@@ -141,10 +132,8 @@ def log_density(block: Block, shape: Array, scale: Array) -> Array:
     x = block.data["x"]
     log_scale = np.log(scale)
     log_x = np.log(x)
-    # log xᵢ − log scale
-    residual = log_x - log_scale
-    # log shape + (shape − 1) log xᵢ − shape log scale − exp(shape (log xᵢ − log scale))
-    return log_x * (shape - 1) + np.log(shape) - shape * log_scale - np.exp(shape * residual)
+    log_ratio = log_x - log_scale
+    return log_x * (shape - 1) + np.log(shape) - shape * log_scale - np.exp(shape * log_ratio)
 
 
 @cache

@@ -51,36 +51,34 @@ __all__ = [
 ]
 
 
+def estimate_scale(rows: Rows, shape: Array) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    sums = rows.reduce(sums_for_scale, shape)
+    stats = rows.reduce(statistics)
+    # scale = exp((log ∑ᵢ exp(shape log xᵢ) − log ∑ᵢ eventᵢ) / shape)
+    return np.exp((sums.logsumexp_log_x_shape - np.log(stats.sum_event)) / shape)
+
+
 def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
-    event = block.data["event"]
     x = block.data["x"]
+    event = block.data["event"]
+    log_x = block.once("log_x", lambda: np.log(x))
     yield {
         # ∑ᵢ eventᵢ log xᵢ
-        "sum_event_log_x": block.dot(event, np.log(x)),
+        "sum_event_log_x": block.dot(event, log_x),
         # ∑ᵢ eventᵢ
         "sum_event": block.sum(event),
     }
 
 
-def row_sums(block: Block, shape: Array, scale: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
+def sums_for_scale(block: Block, shape: Array) -> Sums:
+    """The sums over a block of rows that `estimate_scale` needs."""
     x = block.data["x"]
     log_x = block.once("log_x", lambda: np.log(x))
-    # log xᵢ − log scale
-    residual = log_x - np.log(scale)
-    exp_shape_residual = np.exp(shape * residual)
     yield {
-        # ∑ᵢ exp(shape (log xᵢ − log scale))
-        "sum_exp_shape_residual": block.sum(exp_shape_residual),
-    }
-    yield {
-        # ∑ᵢ (log xᵢ − log scale) exp(shape (log xᵢ − log scale))
-        "score_shape_sum": block.dot(residual, exp_shape_residual),
-    }
-    yield {
-        # ∑ᵢ (log xᵢ − log scale)² exp(shape (log xᵢ − log scale))
-        "hessian_shape_sum": block.dot(residual**2, exp_shape_residual),
+        # log ∑ᵢ exp(shape log xᵢ)
+        "logsumexp_log_x_shape": block.logsumexp(log_x * shape),
     }
 
 
@@ -94,56 +92,48 @@ def derivatives(rows: Rows, shape: Array, scale: Array) -> Stages:
     yield [
         stats.sum_event_log_x * (shape - 1),
         stats.sum_event * np.log(shape),
-        -sums.sum_exp_shape_residual,
+        -sums.sum_power,
         -stats.sum_event * shape * log_scale,
     ]
     yield {
-        # ∂ℓ/∂shape = ∑ᵢ eventᵢ log xᵢ + (1/shape) ∑ᵢ eventᵢ − score_shape_sum − log(scale) ∑ᵢ
-        #   eventᵢ
+        # ∂ℓ/∂shape = ∑ᵢ eventᵢ log xᵢ + (1/shape − log scale) ∑ᵢ eventᵢ − ∑ᵢ (log xᵢ − log scale)
+        #   exp(shape (log xᵢ − log scale))
         "shape": (
             stats.sum_event_log_x
-            + stats.sum_event / shape
-            - sums.score_shape_sum
-            - stats.sum_event * log_scale
+            + stats.sum_event * (1 / shape - log_scale)
+            - sums.sum_log_ratio_power
         ),
-        # ∂ℓ/∂scale = (shape/scale) ∑ᵢ exp(shape (log xᵢ − log scale)) − (shape/scale) ∑ᵢ eventᵢ
-        "scale": shape * sums.sum_exp_shape_residual / scale - stats.sum_event * shape / scale,
+        # ∂ℓ/∂scale = shape (∑ᵢ exp(shape (log xᵢ − log scale)) − ∑ᵢ eventᵢ) / scale
+        "scale": shape * (sums.sum_power - stats.sum_event) / scale,
     }
     yield {
-        # ∂²ℓ/∂shape ∂shape = −hessian_shape_sum − (1/shape²) ∑ᵢ eventᵢ
-        ("shape", "shape"): -sums.hessian_shape_sum - stats.sum_event / shape**2,
-        # ∂²ℓ/∂shape ∂scale = shape score_shape_sum / scale + (1/scale) ∑ᵢ exp(shape (log xᵢ − log
-        #   scale)) − (1/scale) ∑ᵢ eventᵢ
+        ("shape", "shape"): -sums.sum_log_ratio_sq_power - stats.sum_event / shape**2,
         ("shape", "scale"): (
-            sums.sum_exp_shape_residual / scale
-            + shape * sums.score_shape_sum / scale
-            - stats.sum_event / scale
+            (sums.sum_power + shape * sums.sum_log_ratio_power - stats.sum_event) / scale
         ),
-        # ∂²ℓ/∂scale ∂scale = (shape/scale²) ∑ᵢ eventᵢ − (shape/scale²) ∑ᵢ exp(shape (log xᵢ − log
-        #   scale)) − (shape²/scale²) ∑ᵢ exp(shape (log xᵢ − log scale))
-        ("scale", "scale"): (
-            stats.sum_event * shape / scale**2
-            - shape * sums.sum_exp_shape_residual / scale**2
-            - shape**2 * sums.sum_exp_shape_residual / scale**2
-        ),
+        # ∂²ℓ/∂scale² = shape (∑ᵢ eventᵢ − (shape + 1) ∑ᵢ exp(shape (log xᵢ − log scale))) / scale²
+        ("scale", "scale"): shape * (stats.sum_event - sums.sum_power * (1 + shape)) / scale**2,
     }
 
 
-def scale_sums(block: Block, shape: Array) -> Sums:
-    """The sums over a block of rows that `estimate_scale` needs."""
+def row_sums(block: Block, shape: Array, scale: Array) -> Sums:
+    """The sums over a block of rows that `derivatives` needs, an order at a time."""
     x = block.data["x"]
+    log_x = block.once("log_x", lambda: np.log(x))
+    log_ratio = log_x - np.log(scale)
+    power = np.exp(shape * log_ratio)
     yield {
-        # log ∑ᵢ exp(shape log xᵢ)
-        "logsumexp_shape_log_x": block.logsumexp(shape * np.log(x)),
+        # ∑ᵢ exp(shape (log xᵢ − log scale))
+        "sum_power": block.sum(power),
     }
-
-
-def estimate_scale(rows: Rows, shape: Array) -> Array:
-    """With its denominators cleared the score has two terms, which must balance."""
-    sums = rows.reduce(scale_sums, shape)
-    stats = rows.reduce(statistics)
-    # scale = exp((log ∑ᵢ exp(shape log xᵢ) − log ∑ᵢ eventᵢ) / shape)
-    return np.exp((sums.logsumexp_shape_log_x - np.log(stats.sum_event)) / shape)
+    yield {
+        # ∑ᵢ (log xᵢ − log scale) exp(shape (log xᵢ − log scale))
+        "sum_log_ratio_power": block.dot(log_ratio, power),
+    }
+    yield {
+        # ∑ᵢ (log xᵢ − log scale)² exp(shape (log xᵢ − log scale))
+        "sum_log_ratio_sq_power": block.dot(log_ratio**2, power),
+    }
 
 
 def log_density(block: Block, shape: Array, scale: Array) -> Array:
@@ -152,15 +142,12 @@ def log_density(block: Block, shape: Array, scale: Array) -> Array:
     event = block.data["event"]
     log_scale = np.log(scale)
     log_x = np.log(x)
-    # log xᵢ − log scale
-    residual = log_x - log_scale
-    # eventᵢ log shape + eventᵢ (shape − 1) log xᵢ − shape eventᵢ log scale − exp(shape (log xᵢ −
-    #   log scale))
+    log_ratio = log_x - log_scale
     return (
         event * log_x * (shape - 1)
         + event * np.log(shape)
         - event * shape * log_scale
-        - np.exp(shape * residual)
+        - np.exp(shape * log_ratio)
     )
 
 
