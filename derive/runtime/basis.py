@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
-from derive.runtime.design import WithIntercept, cross_product
+from derive.runtime.block import Block, Merging
+from derive.runtime.columns import spans_of
+from derive.runtime.design import as_dense, cross_product
 from derive.runtime.errors import NotIdentifiedError
 from derive.runtime.inputs import Dataset
 from derive.runtime.linalg import least_eigenvalue
 from derive.runtime.objective import Objective
 from derive.runtime.rows import Basis, Rows
-from derive.runtime.spec import Array, Column
-from derive.runtime.starts import sample_of
+from derive.runtime.spec import Array, Column, Sums
 from derive.runtime.wording import listed, position_name, with_remedy
 
 _WELL_CONDITIONED = 1e-5  # the least eigenvalue of XᵀX on a unit diagonal
@@ -35,13 +38,19 @@ def conditioned(objective: Objective, data: Dataset, held: Array) -> Rows:
 def _basis(objective: Objective, data: Dataset, column: Column, free: Array) -> Basis | None:
     rows, name = objective.rows, column.name
     intercept = rows.has_intercept(name)
-    values = sample_of(rows, max(1000, 4 * len(free))).columns[name]
-    design = WithIntercept(values) if intercept else values
-    if least_eigenvalue(cross_product(design, design)[np.ix_(free, free)]) > _WELL_CONDITIONED:
-        return None
-    centre = values.mean(axis=0) * (intercept and free[0])
-    for source in (values, rows.columns[name]):  # a sample may miss a rare level
-        factor, tied = _triangle(source, centre, intercept, free)
+    sparse = rows.is_sparse(name)
+    sample = rows.sample(max(1000, 4 * len(free)))
+    if sparse and objective.prior:
+        return None  # the prior conditions the Hessian, and a new basis would be dense
+    for source in (sample, rows) if sample.length < rows.length else (sample,):
+        # A sample may miss a rare level.
+        gram = source.totals(partial(_plain_gram, name), (), 0)["gram"]
+        if least_eigenvalue(gram if free.all() else gram[np.ix_(free, free)]) > _WELL_CONDITIONED:
+            return None
+        if source.length < rows.length and not gram.diagonal().all():
+            continue
+        centre = np.asarray(sample.columns[name].mean(axis=0)).ravel() * (intercept and free[0])
+        factor, tied = _triangle(source, name, np.pad(centre, (int(intercept), 0)), free)
         if not len(tied):
             break
     else:
@@ -57,7 +66,7 @@ def _basis(objective: Objective, data: Dataset, column: Column, free: Array) -> 
             + with_remedy(objective.spec, data, "Drop a column")
         )
     whitening = np.eye(len(free))
-    whitening[np.ix_(free, free)] = np.linalg.inv(factor / np.sqrt(len(source)))
+    whitening[np.ix_(free, free)] = np.linalg.inv(factor / np.sqrt(source.length))
     if not intercept:
         return Basis(centre, whitening, whitening)
     matrix = whitening.copy()
@@ -65,20 +74,27 @@ def _basis(objective: Objective, data: Dataset, column: Column, free: Array) -> 
     return Basis(centre, whitening[1:, 1:], matrix)
 
 
-def _triangle(values: Array, centre: Array, intercept: bool, free: Array) -> tuple[Array, Array]:
-    """R from the QR of the centred design, and the columns that tie in the design as given."""
+def _plain_gram(name: str, block: Block) -> Sums:
+    yield {"gram": cross_product(block.data[name], block.data[name])}
+
+
+def _stacked_triangle(first: Array, second: Array) -> Array:
+    return np.linalg.qr(np.vstack([first, second]), mode="r")
+
+
+def _block_triangle(name: str, centre: Array, free: Array, block: Block) -> Sums:
     size = int(free.sum())
-    factor, step = np.zeros((size, size)), max(4096, 4 * size)
-    for start in range(0, len(values), step):
-        part = values[start : start + step] - centre
-        part = np.asarray(WithIntercept(part)) if intercept else part
-        factor = np.asarray(np.linalg.qr(np.vstack([factor, part[:, free]]), mode="r"))
+    factor = np.zeros((size, size))
+    for span in spans_of(block.length, max(4096, 4 * size)):
+        factor = _stacked_triangle(factor, (as_dense(block.data[name][span]) - centre)[:, free])
+    yield {"factor": Merging(factor, _stacked_triangle)}
+
+
+def _triangle(rows: Rows, name: str, centre: Array, free: Array) -> tuple[Array, Array]:
+    """R from the QR of the centred design, and the columns that tie in the design as given."""
+    factor = rows.totals(partial(_block_triangle, name, centre, free), (), 0)["factor"].value
     # Rounding is relative to the values as given, so that is the scale on which columns tie.
-    given = (
-        factor + np.outer(factor[:, 0], np.concatenate([[0], centre])[free])
-        if centre.any()
-        else factor
-    )
+    given = factor + np.outer(factor[:, 0], centre[free])
     peaks = np.maximum(np.abs(given).max(axis=0), 1e-300)
     _, singular, directions = np.linalg.svd(given / peaks)
     null = directions[singular < _COLLINEAR * max(singular[0], 1)]

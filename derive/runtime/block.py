@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from derive.runtime.design import as_dense, cross_product, times_rows
-from derive.runtime.elementary import log_add_exp, logsumexp, one_hot
+from derive.runtime.columns import BLOCK_NUMBERS, rows_at, spans_of
+from derive.runtime.design import Covariates, as_dense, cross_product, over_rows, times_rows
+from derive.runtime.elementary import log_add_exp, logsumexp
 from derive.runtime.extended import Extended, rounded
 from derive.runtime.linalg import contract
 from derive.runtime.spec import Array
@@ -30,6 +33,8 @@ class Merging(NamedTuple):
 class Block:
     """Rows run along the first axis of every value, and every sum takes in the weights."""
 
+    rough = False  # six digits are enough for a weighted Gram matrix
+
     def __init__(
         self,
         data: Mapping[str, Array],
@@ -41,7 +46,7 @@ class Block:
     ) -> None:
         self.data, self.weights, self.length = data, weights, length
         self.constants, self.sizes, self.slopes = constants, sizes, slopes
-        self._kept: dict[str, Array] = {}
+        self.hoisted: dict[str, Array] = {}
 
     def is_slope(self, name: str) -> Array:
         return self.slopes[name]
@@ -52,9 +57,9 @@ class Block:
 
     def once(self, name: str, compute: Callable[[], Array]) -> Array:
         """A column that no parameter changes, kept from one pass to the next."""
-        if name not in self._kept:
-            self._kept[name] = compute()
-        return self._kept[name]
+        if name not in self.hoisted:
+            self.hoisted[name] = compute()
+        return self.hoisted[name]
 
     def count(self) -> Array:
         return np.float64(self.length) if self.weights is None else self.weights.sum()
@@ -71,29 +76,45 @@ class Block:
         """The sum over rows of the elementwise product."""
         first = times_rows(first, self.weights)
         if first.ndim == 1:
-            return first @ second
+            return over_rows(first, second)
         letters = "ijklm"[: first.ndim]
         return contract(f"{letters},{letters}->{letters[1:]}", as_dense(first), as_dense(second))
 
     def cross(self, left: Array, right: Array, factor: Array = None) -> Array:
         """leftᵀ diag(factor) right."""
         weights = self.weights if factor is None else times_rows(factor, self.weights)
-        return cross_product(left, right, weights)
+        return cross_product(left, right, weights, self.rough and factor is not None)
 
     def contract(self, subscripts: str, *operands: Array) -> Array:
         """`np.einsum` over the rows too, as two halves that meet in one matrix product."""
         inputs, output = subscripts.split("->")
-        pairs = list(zip(inputs.split(","), map(as_dense, operands), strict=True))
+        pairs = sorted(zip(inputs.split(","), operands, strict=True), key=lambda p: -len(p[0]))
         sizes = {c: n for own, array in pairs for c, n in zip(own, array.shape[1:], strict=True)}
-        halves: list[tuple[str, Array]] = [("", self.weights), ("", None)]
-        for own, array in sorted(pairs, key=lambda pair: -len(pair[0])):
-            widths = [np.prod([sizes[c] for c in {*own, *half}]) for half, _ in halves]
-            side = int(np.argmin(widths))
-            halves[side] = _row_product(*halves[side], own, array)
-        (left, first), (right, second) = halves
-        if second is None:
-            right, second = "", np.ones(self.length)
-        return contract(f"i{left},i{right}->{output}", first, second)
+        halves: tuple[list[tuple[str, Array]], ...] = ([], [])
+
+        def width(half: list[tuple[str, Array]], more: str = "") -> int:
+            return math.prod(sizes[c] for c in {*more, *"".join(own for own, _ in half)})
+
+        for own, array in pairs:
+            min(halves, key=lambda half: width(half, own)).append((own, array))
+        if self.weights is not None or not halves[1]:
+            halves[1].insert(
+                0, ("", np.ones(self.length) if self.weights is None else self.weights)
+            )
+        # The same operands under other letters make a symmetric product, which is half the work.
+        first_ids, second_ids = ([id(array) for _, array in half] for half in halves)
+        letters = [[c for own, _ in half for c in own] for half in halves]
+        is_square = first_ids == second_ids and len({*letters[0], *letters[1]}) == len(
+            letters[0] + letters[1]
+        )
+        total = 0.0
+        for span in spans_of(self.length, max(BLOCK_NUMBERS // max(map(width, halves)), 256)):
+            left, first = _row_product(halves[0], span)
+            right, second = (
+                ("".join(letters[1]), first) if is_square else _row_product(halves[1], span)
+            )
+            total = total + contract(f"{left}i,{right}i->{output}", first, second)
+        return total if self.length else np.zeros([sizes[c] for c in output])
 
     def by_class(self, labels: Array, classes: int) -> ByClass:
         return ByClass(self, labels, classes)
@@ -114,29 +135,35 @@ class Block:
             weights = self.weights
         else:
             weights = times_rows(weights, self.weights)
-        parts = [(rounded(values), rounded(weights))]
+        # Copies, because a source of batches may reuse its buffer.
+        parts = [
+            (np.array(rounded(values)), weights if weights is None else np.array(rounded(weights)))
+        ]
         return Merging(parts, list.__add__, lambda found: _quantile_of(found, rounded(level)))
 
 
-def _row_product(letters: str, first: Array, own: str, second: Array) -> tuple[str, Array]:
-    if first is None:
-        return own, second
-    joint = "".join(dict.fromkeys(letters + own))
-
-    def padded(array: Array, present: str) -> Array:
-        turned = array.transpose(0, *(1 + present.index(c) for c in joint if c in present))
-        return turned[(slice(None), *(slice(None) if c in present else None for c in joint))]
-
-    return joint, padded(first, letters) * padded(second, own)
+def _row_product(factors: list[tuple[str, Array]], span: slice) -> tuple[str, Array]:
+    """Some rows of a product, along its last axis, where NumPy's loops are quick."""
+    joint = "".join(dict.fromkeys("".join(own for own, _ in factors)))
+    product = None
+    for own, array in factors:
+        turned = as_dense(array[span]).transpose(*(1 + own.index(c) for c in joint if c in own), 0)
+        if type(turned) is np.ndarray:
+            turned = np.ascontiguousarray(turned)
+        padded = turned[tuple(slice(None) if c in own else None for c in joint)]
+        product = padded if product is None else product * padded
+    return joint, product
 
 
 def _quantile_of(parts: list[tuple[Array, Array]], level: Array) -> Array:
     """The point with a share `level` of the weight below it; the middle of a tie."""
     values = np.concatenate([part for part, _ in parts])
-    if parts[0][1] is None and np.ndim(level) == 0:
-        return np.quantile(
-            values, level, axis=0, method="averaged_inverted_cdf", overwrite_input=True
-        )
+    if all(weights is None for _, weights in parts) and np.ndim(level) == 0:
+        target = level * len(values)
+        at = min(int(target * (1 + 1e-14)), len(values) - 1)
+        values.partition(at, axis=0)
+        lower = values[:at].max(axis=0) if at >= max(target * (1 - 1e-14), 1) else values[at]
+        return lower + (values[at] - lower) / 2
     weights = np.concatenate([np.ones(p.shape) if w is None else w for p, w in parts])
     values, weights = np.broadcast_arrays(values, weights)
     order = np.argsort(values, axis=0)
@@ -164,9 +191,18 @@ class ByClass:
             return self._each("sum", values)
         if values.ndim == 1:
             return np.bincount(self.labels, times_rows(values, self.block.weights), self.classes)
-        if self.classes > _MOST_CLASSES_FOR_ONE_HOT:
-            return np.stack([self.sum(column) for column in as_dense(values).T], axis=1)
-        return self.block.cross(one_hot(self.labels, self.classes), values)
+        if self.classes <= _MOST_CLASSES_FOR_ONE_HOT or isinstance(values, Covariates):
+            return cross_product(self._members, values)
+        width = values.shape[1]
+        cells = np.arange(self.classes * width).reshape(-1, width).take(self.labels, axis=0)
+        values = times_rows(values, self.block.weights)
+        return np.bincount(cells.ravel(), values.ravel(), self.classes * width).reshape(-1, width)
+
+    @cached_property
+    def _members(self) -> Array:
+        """Each row's weight in each class."""
+        members = (self.labels == np.arange(self.classes)[:, None]).astype(float)
+        return (members if self.block.weights is None else members * self.block.weights).T
 
     def dot(self, first: Array, second: Array) -> Array:
         return self.sum(first * second)
@@ -178,16 +214,17 @@ class ByClass:
         return self._each("contract", subscripts, *operands)
 
     def _each(self, method: str, *operands: Any) -> Array:
-        order = np.argsort(self.labels, kind="stable")
-        ends = np.bincount(self.labels, minlength=self.classes).cumsum()
-        results = []
-        for members in np.split(order, ends[:-1]):
-            weights = None if self.block.weights is None else self.block.weights[members]
-            taken = {
-                id(item): item if isinstance(item, str) else item[members] for item in operands
-            }
-            within = Block({}, weights, len(members), {}, {}, {})
-            results.append(getattr(within, method)(*(taken[id(item)] for item in operands)))
+        # NumPy sorts narrow integers by counting.
+        order = np.argsort(self.labels.astype(np.min_scalar_type(self.classes)), kind="stable")
+        ends = np.bincount(self.labels, minlength=self.classes).cumsum().tolist()
+        arrays = {id(item): item for item in operands if not isinstance(item, str)}
+        ordered = {key: rows_at(array, order) for key, array in arrays.items()}
+        weights, results = self.block.weights, []
+        for span in map(slice, [0, *ends], ends):
+            own = None if weights is None else weights[order[span]]
+            taken = {key: array[span] for key, array in ordered.items()}
+            within = Block({}, own, span.stop - span.start, {}, {}, {})
+            results.append(getattr(within, method)(*(taken.get(id(o), o) for o in operands)))
         return np.stack(results)
 
 

@@ -1,64 +1,124 @@
-"""A block of covariates whose intercept column is never built."""
+"""Blocks of covariates that are never built: an intercept column, or the zeros of a sparse one."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from derive.runtime.columns import Unbuilt, rows_at
 from derive.runtime.spec import Array
 
+_LEAST_WORK_FOR_ROOTS = 100_000  # products in a Gram matrix, for square roots to pay
+_FEWEST_ROUGH_COLUMNS = 12
 
-class WithIntercept(NDArrayOperatorsMixin):
-    """Acts as the matrix [1, columns], and builds it only for uses other than products."""
 
-    ndim = 2
+class Covariates(Unbuilt):
+    """A matrix that takes part in products as it is stored."""
 
     def __init__(self, columns: Array) -> None:
-        self.columns = columns
-        self.shape = (columns.shape[0], columns.shape[1] + 1)
-
-    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        return np.column_stack([np.ones(self.shape[0]), self.columns])
+        self.columns, self.shape = columns, columns.shape
 
     def __getitem__(self, key: Any) -> Array:
-        if isinstance(key, np.ndarray):
-            return WithIntercept(self.columns[key])
+        if isinstance(key, np.ndarray | slice):
+            return type(self)(rows_at(self.columns, key))
         return np.asarray(self)[key]
 
-    def __array_ufunc__(
-        self, ufunc: np.ufunc, method: str, *inputs: Array, **options: Any
-    ) -> Array:
-        if ufunc is np.matmul and inputs[0] is self:
-            return self.columns @ inputs[1][1:] + inputs[1][0]
-        dense = (np.asarray(item) if isinstance(item, WithIntercept) else item for item in inputs)
-        return getattr(ufunc, method)(*dense, **options)
+
+class SparseCovariates(Covariates):
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return self.columns.toarray()
+
+    def __matmul__(self, other: Array) -> Array:
+        return self.columns @ other
+
+
+class WithIntercept(Covariates):
+    """Acts as the matrix [1, columns]."""
+
+    def __init__(self, columns: Array) -> None:
+        self.columns, self.shape = columns, (columns.shape[0], columns.shape[1] + 1)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        full = np.empty(self.shape, order="F")
+        full[:, 0], full[:, 1:] = 1, self.columns
+        return full
+
+    def __matmul__(self, other: Array) -> Array:
+        if type(other) is not np.ndarray:
+            return np.asarray(self) @ other
+        if other.ndim == 2 and type(self.columns) is np.ndarray:
+            # NumPy's loops are quick along rows, not along a few classes.
+            product = (other[1:].T @ self.columns.T).T
+        else:
+            product = self.columns @ other[1:]
+        product += other[0]
+        return product
 
 
 def as_dense(values: Array) -> Array:
-    return np.asarray(values) if isinstance(values, WithIntercept) else values
+    return np.asarray(values) if isinstance(values, Unbuilt) else values
 
 
 def times_rows(values: Array, factors: Array) -> Array:
     """Each row of `values` times its entry of `factors`, which may be None."""
     if factors is None:
         return values
-    return values * factors[(slice(None), *[None] * (np.ndim(values) - 1))]
+    extra = getattr(values, "ndim", 0) - 1
+    return values * (factors[(slice(None), *[None] * extra)] if extra > 0 else factors)
 
 
-def cross_product(left: Array, right: Array, weights: Array = None) -> Array:
-    """leftᵀ diag(weights) right."""
-    if isinstance(left, WithIntercept) and right is left:
-        inner = cross_product(left.columns, left.columns, weights)
-        weights = np.ones(left.shape[0]) if weights is None else weights
-        gram = np.empty((left.shape[1], left.shape[1]))
-        gram[0, 0], gram[1:, 1:] = weights.sum(), inner
-        gram[0, 1:] = gram[1:, 0] = weights @ left.columns
-        return gram
-    if isinstance(right, WithIntercept):
+def over_rows(left: Array, right: Array) -> Array:
+    """leftᵀ right. Unlike `@`, `dot` lets other threads run while it forms a small result."""
+    return left.T.dot(right) if type(left) is type(right) is np.ndarray else left.T @ right
+
+
+def cross_product(left: Array, right: Array, weights: Array = None, rough: bool = False) -> Array:
+    """leftᵀ diag(weights) right. With `rough`, six digits are enough."""
+    if right is left and left.ndim == 2:
+        return _gram(left, weights, rough)
+    if isinstance(right, Covariates):
         return cross_product(right, as_dense(left), weights).T
-    if isinstance(left, WithIntercept):
-        right = times_rows(right, weights)
-        return np.concatenate([right.sum(0)[None], left.columns.T @ right])
-    return left.T @ times_rows(right, weights)
+    if not isinstance(left, Covariates):
+        if weights is not None and left.shape[1:] < right.shape[1:]:
+            return over_rows(times_rows(left, weights), right)
+        return over_rows(left, times_rows(right, weights))
+    right = times_rows(right, weights)
+    if isinstance(left, SparseCovariates):
+        return left.columns.T @ right
+    product = np.empty((left.shape[1], *right.shape[1:]))
+    product[0], product[1:] = right.sum(0), cross_product(left.columns, right)
+    return product
+
+
+def _gram(values: Array, weights: Array, rough: bool) -> Array:
+    if isinstance(values, WithIntercept):
+        gram = np.empty((values.shape[1], values.shape[1]))
+        gram[1:, 1:] = _gram(values.columns, weights, rough)
+        weights = np.ones(len(values)) if weights is None else weights
+        gram[0] = gram[:, 0] = cross_product(values, weights)
+        return gram
+    if isinstance(values, SparseCovariates):
+        scaled = values.columns.copy()
+        if weights is not None:
+            scaled.data *= np.repeat(weights, np.diff(scaled.indptr))
+        return (values.columns.T @ scaled).toarray()
+    is_plain = type(values) is type(weights) is np.ndarray
+    if is_plain and values.size * values.shape[1] > _LEAST_WORK_FOR_ROOTS:
+        # BLAS forms AᵀA in half the work of any other product.
+        if weights.min() >= 0:
+            return _square(values, np.sqrt(weights), rough)
+        if weights.max() <= 0:
+            return -_square(values, np.sqrt(-weights), rough)
+    return over_rows(values, times_rows(values, weights))
+
+
+def _square(values: Array, roots: Array, rough: bool) -> Array:
+    if rough and values.shape[1] >= _FEWEST_ROUGH_COLUMNS:
+        scaled = values.astype(np.float32)
+        scaled *= roots.astype(np.float32)[:, None]
+        gram = over_rows(scaled, scaled)
+        if 1e-25 < gram.diagonal().min() <= gram.diagonal().max() < np.inf:  # float32's range
+            return gram.astype(float)
+    scaled = values * roots[:, None]
+    return over_rows(scaled, scaled)

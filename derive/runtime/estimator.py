@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
+from derive.runtime.batches import read_any, require_data
+from derive.runtime.columns import MOST_BLOCK_ROWS
 from derive.runtime.errors import DataError, FitError
 from derive.runtime.extended import rounded
+from derive.runtime.extensions import adapter
 from derive.runtime.fit import Fit
-from derive.runtime.groups import GroupFits
-from derive.runtime.inputs import Dataset, read_data
+from derive.runtime.groups import GroupFits, Grouping
+from derive.runtime.inputs import Dataset
 from derive.runtime.layout import Layout, layout_for
-from derive.runtime.linalg import least_eigenvalue
 from derive.runtime.objective import Objective, Point
+from derive.runtime.origin import reduce_estimator
+from derive.runtime.passes import large_job
 from derive.runtime.solver import Request, Solver
-from derive.runtime.spec import Array, Spec, Values
+from derive.runtime.spec import Array, Spec
+from derive.runtime.tables import plain_columns
+from derive.runtime.values import read_values
 
 Settings = Mapping[str, Any]
 _METHODS = ("auto", "newton", "gradient")
@@ -25,13 +32,19 @@ _METHODS = ("auto", "newton", "gradient")
 class Estimator(Spec):
     """A model's record, with the methods that its module's functions call."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduce_estimator(self)
+
     def _read(
-        self, data: Sequence[Any], weights: Any, settings: Settings, missing: str = "raise"
+        self,
+        data: Sequence[Any],
+        weights: Any,
+        settings: Settings,
+        missing: str = "raise",
+        batches: Any = None,
     ) -> tuple[Layout, Dataset]:
         given = {column.name: values for column, values in zip(self.data, data, strict=True)}
-        if absent := [name for name, values in given.items() if values is None]:
-            raise TypeError(f"No data were given for {', '.join(absent)}.")
-        dataset = read_data(self, given, weights, settings, missing)
+        dataset = read_any(self, given, weights, settings, missing, batches=batches)
         return layout_for(self, tuple(dataset.rows.sizes.items())), dataset
 
     def fit(
@@ -44,49 +57,55 @@ class Estimator(Spec):
         method: str,
         options: Mapping[str, Any],
     ) -> Fit:
+        if "data" in options or isinstance(data[0], str):
+            return adapter("formulas").fit(
+                self, data, weights, settings, start, fixed, method, options
+            )
         options = dict(options)
         missing, rate = options.pop("missing", "raise"), options.pop("learning_rate", None)
+        batches = options.pop("batches", None)
         if options:
             raise TypeError(f"fit() got an unexpected keyword argument {next(iter(options))!r}")
         if method not in _METHODS:
             raise ValueError(f"method is one of {', '.join(_METHODS)}, not {method!r}.")
         if rate is not None and (method != "gradient" or not rate > 0):
             raise ValueError('learning_rate is a positive number, and needs method="gradient".')
-        with np.errstate(all="ignore"):
-            layout, dataset = self._read(data, weights, settings, missing)
+        is_small = type(data[0]) is np.ndarray and data[0].size <= MOST_BLOCK_ROWS
+        with np.errstate(all="ignore"), nullcontext() if is_small else large_job(self.name):
+            layout, dataset = self._read(data, weights, settings, missing, batches)
             request = Request(
-                read_values(layout, start or {}, "start"),
-                read_values(layout, fixed or {}, "fixed"),
+                read_values(layout, start, "start") if start else {},
+                read_values(layout, fixed, "fixed") if fixed else {},
                 method,
                 rate,
             )
-            return Fit(layout, dataset, Solver(layout, dataset, request).solve())
+            try:
+                solution = Solver(layout, dataset, request).solve()
+            except FitError:
+                dataset.rows.finish_check()  # a wrong value is the better explanation
+                raise
+            dataset.rows.finish_check()
+            return Fit(layout, dataset, solution)
 
     def fit_groups(
         self, data: Sequence[Any], weights: Any, settings: Settings, by: Any, options: Settings
     ) -> GroupFits:
-        groups, codes = np.unique(by, return_inverse=True)
-        layout, _ = self._read(data, weights, settings, "drop")
-        params, stderr = (
-            {name: np.full((len(groups), *shape), np.nan) for name, shape in layout.shapes.items()}
-            for _ in range(2)
-        )
-        loglik, status = np.full(len(groups), np.nan), np.empty(len(groups), object)
-        arrays = [np.asarray(column) for column in data]
-        for at in range(len(groups)):
-            members = codes == at
-            own = None if weights is None else np.asarray(weights)[members]
-            try:
-                fit = self.fit(
-                    [a[members] for a in arrays], own, settings, None, None, "auto", options
-                )
-            except FitError as error:
-                status[at] = f"{type(error).__name__}: {error}"
-                continue
-            loglik[at], status[at] = fit.loglik, fit.status
-            for name in params:
-                params[name][at], stderr[name][at] = fit.params[name], fit.stderr[name]
-        return GroupFits(groups, params, stderr, loglik, status)
+        if "data" in options or isinstance(data[0], str):
+            return adapter("formulas").fit_groups(self, data, weights, settings, by, options)
+        options = dict(options)
+        start, fixed = options.pop("start", None), options.pop("fixed", None)
+        method, missing = options.pop("method", "auto"), options.get("missing", "raise")
+        given = {column.name: values for column, values in zip(self.data, data, strict=True)}
+        require_data(given)
+
+        def single(part: list[Any], part_weights: Any) -> Fit:
+            return self.fit(part, part_weights, settings, start, fixed, method, options)
+
+        together = not start and method == "auto" and set(options) <= {"missing"}
+        with np.errstate(all="ignore"):
+            arrays = list(plain_columns(given)[0].values())
+            grouping = Grouping(self, arrays, weights, settings, by, missing, single)
+            return grouping.fit(lambda layout: read_values(layout, fixed or {}, "fixed"), together)
 
     def _point(
         self, params: Settings, data: Sequence[Any], weights: Any, settings: Settings, order: int
@@ -96,6 +115,7 @@ class Estimator(Spec):
         if absent := [name for name in self.names if np.isnan(values.get(name, np.nan)).any()]:
             raise DataError(f"params has no value for {', '.join(absent)}.")
         point = Point(Objective(layout, dataset.rows, with_prior=False), values, order)
+        dataset.rows.finish_check()
         if point.cancels:
             precise = dataset.rows.changed(precise=True)
             return Point(Objective(layout, precise, with_prior=False), values, order)
@@ -121,34 +141,3 @@ class Estimator(Spec):
         with np.errstate(all="ignore"):
             point = self._point(params, data, weights, settings, 2)
             return rounded(point.objective.layout.declared.of_matrix(point.hessian))
-
-
-def read_values(layout: Layout, given: Mapping[str, Any], argument: str) -> Values:
-    """Values of parameters, checked. A mapping gives some entries of an array; the rest are NaN."""
-    values = {}
-    for key, value in given.items():
-        name = str(key)
-        if name not in layout.params:
-            raise DataError(
-                f"{argument} has {name!r}, but the parameters are {', '.join(layout.params)}."
-            )
-        param, array = layout.params[name], np.full(layout.shapes[name], np.nan)
-        try:
-            for place, entry in value.items() if isinstance(value, Mapping) else [(..., value)]:
-                array[place] = entry
-        except (ValueError, TypeError, IndexError) as error:
-            wanted = f"an array of shape {array.shape}" if array.shape else "one number"
-            raise DataError(f"{argument}[{name!r}] must be {wanted}.") from error
-        fault = ""
-        if not (param.within.holds(array) | (np.isnan(array) & bool(array.ndim))).all():
-            fault = f"is outside its domain {param.within}"
-        elif param.structure == "simplex" and (np.abs(array.sum(axis=-1) - 1) > 1e-9).any():
-            fault = "does not total 1"
-        elif param.structure == "positive_definite" and not (
-            np.allclose(array, array.mT, atol=0) and least_eigenvalue(array).min() > 0
-        ):
-            fault = "is not symmetric and positive definite"
-        if fault:
-            raise DataError(f"{argument}[{name!r}] {fault}.")
-        values[name] = array[()]
-    return values

@@ -12,13 +12,13 @@ from derive.runtime.spec import Array
 
 
 def diagonal_of(matrix: Array) -> Array:
-    return np.diagonal(rounded(matrix), axis1=-2, axis2=-1)
+    return rounded(matrix).diagonal(0, -2, -1)
 
 
 def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
     """`matrix` scaled to have ±1 on its diagonal where that is not 0, and the scales."""
     scale = np.sqrt(np.abs(diagonal_of(matrix)))
-    scale = np.where(scale > 0, scale, 1.0)
+    scale[~(scale > 0)] = 1
     return matrix / scale[..., :, None] / scale[..., None, :], scale
 
 
@@ -36,12 +36,14 @@ def _eliminated(matrix: Array) -> tuple[Array, Array]:
 
 
 def matrix_inverse(matrix: Array) -> Array:
-    """The inverse of each matrix, or NaN if one is singular."""
+    """The inverse of each matrix, or NaN for one that is singular."""
     scaled, scale = unit_diagonal(matrix)
     try:
         inverse = _eliminated(scaled)[0] if isinstance(scaled, Extended) else np.linalg.inv(scaled)
     except np.linalg.LinAlgError:
-        return matrix * np.nan
+        regular = (np.abs(np.linalg.slogdet(scaled)[0]) > 0)[..., None, None]
+        inverse = np.linalg.inv(np.where(regular, scaled, np.eye(matrix.shape[-1])))
+        inverse = np.where(regular, inverse, np.nan)
     return inverse / scale[..., :, None] / scale[..., None, :]
 
 
@@ -88,9 +90,10 @@ def contract(subscripts: str, first: Array, second: Array) -> Array:
         turned = array.transpose([letters.index(c) for c in "".join(groups)])
         return turned.reshape([math.prod(sizes[c] for c in group) for group in groups])
 
-    product = folded(first, left, shared, own_left, summed) @ folded(
-        second, right, shared, summed, own_right
-    )
+    tall = folded(first, left, shared, own_left, summed)
+    wide = folded(second, right, shared, summed, own_right)
+    is_single = not shared and type(tall) is type(wide) is np.ndarray
+    product = tall[0].dot(wide[0]) if is_single else tall @ wide
     letters = shared + own_left + own_right
     return product.reshape([sizes[c] for c in letters]).transpose(
         [letters.index(c) for c in output]

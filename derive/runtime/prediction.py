@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from derive.runtime.elementary import LOG_OF_ZERO, expit, logsumexp, softplus
+from derive.runtime.batches import read_any
+from derive.runtime.block import Block
+from derive.runtime.elementary import LOG_OF_ZERO, expit, softplus
 from derive.runtime.errors import DataError
-from derive.runtime.inputs import Dataset, read_data
+from derive.runtime.inputs import Dataset
 from derive.runtime.rows import Rows
 from derive.runtime.spec import Array, Prediction, Spec, Values
 from derive.runtime.tables import matched_columns
@@ -40,9 +43,8 @@ class Predictor:
     def _new_rows(self, data: Sequence[Any], named: Named, target: str = "") -> Rows:
         fitted = self.fitted
         wanted = [column.name for column in self.spec.data if column.name != target]
-        formula = getattr(fitted, "formula", None)
-        given = matched_columns(wanted, data, named, fitted.headers, formula)
-        rows = read_data(self.spec, given, None, fitted.settings, classes=fitted.classes).rows
+        given = matched_columns(wanted, data, named, fitted.headers, fitted.formula)
+        rows = read_any(self.spec, given, None, fitted.settings, classes=fitted.classes).rows
         for name, column in rows.columns.items():
             if column.shape[1:] != (shape := fitted.rows.columns[name].shape[1:]):
                 raise DataError(
@@ -50,28 +52,46 @@ class Predictor:
                 )
         return rows.changed(sizes=fitted.rows.sizes)
 
-    def _predicted(self, prediction: Prediction, data: Sequence[Any], named: Named) -> Array:
-        return self._new_rows(data, named, prediction.target).each(prediction.formula, *self.params)
+    def _predicted(
+        self, prediction: Prediction, data: Sequence[Any], named: Named, then: Callable[..., Array]
+    ) -> Array:
+        rows = self._new_rows(data, named, prediction.target)
+        return rows.each(partial(_followed_by, then, prediction.formula), *self.params)
 
     def predict(self, data: Sequence[Any], named: Named) -> Array:
         prediction = self._prediction("predict", "mean", "classes", "binary")
-        values = self._predicted(prediction, data, named)
         if prediction.kind == "mean":
-            return values
-        return self.classes[values.argmax(axis=1) if values.ndim > 1 else (values > 0).astype(int)]
+            return self._predicted(prediction, data, named, np.asarray)
+        return self.classes.take(self._predicted(prediction, data, named, _likeliest))
 
     def probabilities(self, data: Sequence[Any], named: Named, log: bool = False) -> Array:
         prediction = self._prediction("predict_proba", "classes", "binary")
-        values = self._predicted(prediction, data, named)
-        if values.ndim == 1:
-            both = np.column_stack([-values, values])
-            return -softplus(-both) if log else expit(both)
-        values = values - values.max(axis=1, keepdims=True)
-        values = values - logsumexp(values)[:, None]
-        return _without_floor(values) if log else np.exp(values)
+        return self._predicted(prediction, data, named, partial(_posterior, log))
 
     def log_density(self, data: Sequence[Any], named: Named) -> Array:
         return _without_floor(self._new_rows(data, named).each(self.spec.log_density, *self.params))
+
+
+def _followed_by(
+    then: Callable[[Array], Array], formula: Callable[..., Array], block: Block, *params: Array
+) -> Array:
+    return then(formula(block, *params))
+
+
+def _likeliest(scores: Array) -> Array:
+    return scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).view(np.uint8)
+
+
+def _posterior(log: bool, scores: Array) -> Array:
+    """From log-odds, or from each class's log-probability up to a constant."""
+    if scores.ndim == 1:
+        both = np.array([-scores, scores])
+        return (-softplus(-both) if log else expit(both)).T
+    by_class = np.ascontiguousarray(scores.T)  # NumPy reduces a short last axis slowly
+    by_class = by_class - by_class.max(axis=0)
+    shares = np.exp(by_class)
+    total = shares.sum(axis=0)
+    return (_without_floor(by_class - np.log(total)) if log else shares / total).T
 
 
 def _without_floor(logs: Array) -> Array:

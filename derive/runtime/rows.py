@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,13 +14,25 @@ from typing import Any
 import numpy as np
 
 from derive.runtime.block import Block, ManyAtOnce, Merging
-from derive.runtime.design import WithIntercept, as_dense
+from derive.runtime.columns import (
+    BLOCK_NUMBERS,
+    MOST_BLOCK_ROWS,
+    Deferred,
+    is_sparse,
+    rows_at,
+    spans_of,
+)
+from derive.runtime.design import SparseCovariates, WithIntercept, as_dense
 from derive.runtime.extended import Extended, rounded
 from derive.runtime.linalg import diagonal_of, least_eigenvalue, matrix_inverse
-from derive.runtime.spec import Array, Sums
+from derive.runtime.passes import folded_blocks, merged_sums
+from derive.runtime.spec import EPSILON, Array, Sums
+from derive.runtime.tally import tallied
 
-BLOCK_NUMBERS = 32_768
 _FEWEST_BLOCK_ROWS = 1024  # with fewer, BLAS cannot reach its speed on a wide design
+_MOST_SAMPLE_NUMBERS = 2**20
+_FEWEST_ROWS_TO_TALLY = 2000
+_SMALL_SYSTEM_WORK = 2e5  # rows times squared columns, for which more digits cost next to nothing
 
 
 @dataclass(frozen=True)
@@ -32,7 +45,23 @@ class Basis:
 
 
 @dataclass(eq=False)
+class PendingCheck:
+    """A check of the values that waits for the first pass, which has each block in cache."""
+
+    accepts: Callable[[Mapping[str, Array]], bool]  # some rows of each column
+    examine_all: Callable[[], None]  # raises the error that names the first wrong row
+    is_due: bool = True
+
+    def examine(self, columns: Mapping[str, Array]) -> None:
+        if self.is_due and not self.accepts(columns):
+            self.examine_all()
+            self.is_due = False
+
+
+@dataclass(eq=False)
 class Rows:
+    """A large column may be sparse or `Deferred`; those of a sample are in the working types."""
+
     columns: Mapping[str, Array]
     weights: Array
     length: int
@@ -42,113 +71,235 @@ class Rows:
     bases: Mapping[str, Basis] = field(default_factory=dict)
     precise: bool = False  # compute in extended precision
     many: bool = False  # parameters come as vectors of alternatives
+    check: PendingCheck | None = None
+    discrete: bool = False  # every column holds whole numbers, so rows are likely to repeat
 
     def __post_init__(self) -> None:
         self.order = 2  # the highest derivative that the next pass should prepare for
+        self.rough = False  # the next pass may form weighted Gram matrices in float32
         self.doubtful = False  # set when a formula finds that float64 may not be enough
-        self._latest: dict[Callable[..., Sums], tuple[tuple[Array, ...], int, Any]] = {}
+        self._latest: dict[Callable[..., Sums], tuple[tuple[Array, ...], float, Any]] = {}
+        self._hoisted: dict[tuple[int, int], dict[str, Array]] = {}
+        self._only_block: Block | None = None
 
     def changed(self, **changes: Any) -> Rows:
         return dataclasses.replace(self, **changes)
 
+    def finish_check(self) -> None:
+        """Check the values now, if no pass has been through them all."""
+        if self.check and self.check.is_due:
+            self.check.examine_all()
+        self.check = None
+
     def subset(self, chosen: Array) -> Rows:
-        columns = {name: column[chosen] for name, column in self.columns.items()}
-        weights = None if self.weights is None else self.weights[chosen]
+        columns, weights = self._taken(chosen)
+        length = next(iter(columns.values())).shape[0]
+        return self.changed(columns=columns, weights=weights, length=length, check=None)
+
+    def _taken(self, chosen: Array) -> tuple[dict[str, Array], Array]:
+        columns = {name: rows_at(column, chosen) for name, column in self.columns.items()}
+        if self.check:
+            self.check.examine(columns)
+        return columns, None if self.weights is None else self.weights[chosen]
+
+    def sample(self, length: int, extremes: bool = False) -> Rows:
+        """About `length` rows from all over the data, with those that bound the support if asked.
+
+        The rows are the same whatever holds the data, and are few enough to keep in memory.
+        """
+        length = min(length, max(_MOST_SAMPLE_NUMBERS // self.width, 20 * self.width))
+        if self.length <= 2 * length:
+            return self if self.is_plain and not self.check else self.subset(slice(None))
+        if self._tally and self._tally.length <= 2 * length:
+            return self._tally
+        # The jitter keeps a pattern in the order of the rows from matching the stride.
+        steps = np.arange(length, dtype=float)
+        jitter = steps**2 * 0.6180339887498949
+        chosen = ((steps + (jitter - np.floor(jitter))) * (self.length / length)).astype(np.intp)
+        if extremes:
+            chosen = np.union1d(chosen, self._extreme_rows).astype(np.intp)
+        return self.subset(chosen)
+
+    @cached_property
+    def _tally(self) -> Rows | None:
+        """The distinct rows with their counts as weights, if they are few."""
+        if not self.discrete or self.length < _FEWEST_ROWS_TO_TALLY:
+            return None
+        if (found := tallied(map(self._taken, self._spans()), self.length // 4)) is None:
+            return None
+        if self.check:
+            self.check.is_due = False
+        columns, weights = found
         return self.changed(
-            columns=columns, weights=weights, length=len(next(iter(columns.values())))
+            columns=columns, weights=weights, length=len(weights), check=None, discrete=False
         )
+
+    @cached_property
+    def _extreme_rows(self) -> list[int]:
+        return [row for _, row in self.extremes().values()]
+
+    def extremes(self) -> dict[tuple[str, int], tuple[float, int]]:
+        """For each flat column and each sign, the least signed value and its first row."""
+        found: dict[tuple[str, int], tuple[float, int]] = {}
+        for name, column in self.columns.items():
+            for span in spans_of(self.length, BLOCK_NUMBERS) if column.ndim == 1 else ():
+                part = column[span]
+                for sign, row in ((1, part.argmin()), (-1, part.argmax())):
+                    own = (sign * float(part[row]), span.start + int(row))
+                    found[name, sign] = min(found.get((name, sign), own), own)
+        return found
 
     def is_slope(self, name: str) -> Array:
         return self.slopes[name]
+
+    def is_sparse(self, name: str) -> bool:
+        return is_sparse(self.columns[name])
 
     def has_intercept(self, name: str) -> bool:
         return name in self.slopes and not self.slopes[name][0]
 
     @cached_property
+    def is_plain(self) -> bool:
+        """Whether every column is ready for use as it is stored."""
+        return all(type(column) is np.ndarray for column in self.columns.values())
+
+    @cached_property
     def width(self) -> int:
-        return max(sum(column[:1].size for column in self.columns.values()), 1)
+        return max(sum(math.prod(column.shape[1:]) for column in self.columns.values()), 1)
 
     @cached_property
     def n(self) -> Array:
-        total = np.float64(self.length) if self.weights is None else self.lifted(self.weights).sum()
-        return self.lifted(total)
+        if self.weights is None:
+            return self.lifted(np.float64(self.length))
+        return self.reduce(_total_weight).n
 
     def lifted(self, value: Array) -> Array:
         """`value` in the working precision."""
         return Extended.of(value) if self.precise else value
 
+    def _spans(self, for_each_class: bool = False) -> list[slice]:
+        """The rows of each block."""
+        if self.length <= 128:
+            return [slice(0, self.length)]
+        width = self.width
+        if not (self.is_plain or self.bases or self.precise):
+            stored = [c.nnz // self.length for c in self.columns.values() if is_sparse(c)]
+            width = sum(stored) // 8 + 1 if stored else width  # each block builds a Gram matrix
+        own = {c.shape[-1] + self.has_intercept(n) for n, c in self.columns.items() if c.ndim > 1}
+        classes = max((size for size in self.sizes.values() if size not in own), default=1)
+        # Temporaries may have an axis of classes or components.
+        width = width * classes if for_each_class or width == 1 else width
+        fewest = min(_FEWEST_BLOCK_ROWS, 16 * BLOCK_NUMBERS // width + 1)
+        most = MOST_BLOCK_ROWS if width > classes else MOST_BLOCK_ROWS // classes + 1
+        return spans_of(self.length, max(min(BLOCK_NUMBERS // width, most), fewest))
+
     def blocks(self) -> Iterator[Block]:
-        if not (self.bases or self.precise):
-            return iter(self._views)
-        return map(self._converted, self._views)
+        return map(self._block, self._spans())
 
-    @cached_property
-    def _views(self) -> list[Block]:
-        step = max(BLOCK_NUMBERS // self.width, _FEWEST_BLOCK_ROWS)
-        views = []
-        for start in range(0, self.length, step):
-            part = slice(start, start + step)
-            data = {name: self._view(name, column[part]) for name, column in self.columns.items()}
-            weights = None if self.weights is None else self.weights[part]
-            views.append(self._block(data, weights, min(step, self.length - start)))
-        return views
-
-    def _block(self, data: Mapping[str, Array], weights: Array, length: int) -> Block:
+    def _block(self, span: slice) -> Block:
+        """A block in the working basis and precision, made afresh so that memory stays bounded."""
+        data, weights = self._taken(span)
+        data = {name: self._prepared(name, values) for name, values in data.items()}
+        if self.precise and weights is not None:
+            weights = Extended(weights)
         kind = ManyAtOnce if self.many else Block
-        return kind(data, weights, length, self.constants, self.sizes, self.slopes)
+        return kind(data, weights, span.stop - span.start, self.constants, self.sizes, self.slopes)
 
-    def _view(self, name: str, values: Array) -> Array:
+    def _prepared(self, name: str, values: Array) -> Array:
         if self.many:
             return values[:, None]
-        return WithIntercept(values) if self.has_intercept(name) else values
+        if values.ndim > 1:
+            if type(values) is not np.ndarray:
+                values = SparseCovariates(values)
+            if name in self.bases:
+                values = (values - self.bases[name].centre) @ self.bases[name].whitening
+            elif type(values) is np.ndarray and not values.flags.forc:
+                values = values.copy("K" if name in self.slopes else "C")
+            if self.has_intercept(name):
+                values = WithIntercept(values)
+        return Extended(as_dense(values)) if self.precise and values.dtype.kind == "f" else values
 
-    def _converted(self, view: Block) -> Block:
-        """A block in the working basis and precision, made afresh so that memory stays bounded."""
-        data = dict(view.data)
-        for name, basis in self.bases.items():
-            raw = data[name].columns if self.has_intercept(name) else data[name]
-            data[name] = self._view(name, (raw - basis.centre) @ basis.whitening)
-        if not self.precise:
-            return self._block(data, view.weights, view.length)
-        for name, values in data.items():
-            values = as_dense(values)
-            data[name] = Extended(values) if values.dtype.kind == "f" else values
-        weights = None if view.weights is None else Extended(view.weights)
-        return self._block(data, weights, view.length)
+    def _fold(
+        self, visit: Callable[[Block, slice], Any], merge: Callable[..., Any], spans: list[slice]
+    ) -> Any:
+        mapped = any(isinstance(c, Deferred) and c.mapped for c in self.columns.values())
+        keeps_columns = not (mapped or self.precise)
+
+        def on_block(number: int) -> Any:
+            block = self._block(spans[number])
+            block.rough = self.rough
+            if keeps_columns:
+                block.hoisted = self._hoisted.setdefault(
+                    (spans[number].start, spans[number].stop), {}
+                )
+            return visit(block, spans[number])
+
+        result = folded_blocks(on_block, len(spans), merge)
+        if self.check:
+            self.check.is_due = False
+        return result
+
+    def totals(self, kernel: Callable[..., Sums], arguments: tuple[Array, ...], order: int) -> Any:
+        """The kernel's sums up to an order, in a form that merges with those of other rows."""
+
+        def visit(block: Block, _: Any = None) -> dict[str, Any]:
+            sums: dict[str, Any] = {}
+            for stage in itertools.islice(kernel(block, *arguments), order + 1):
+                sums |= stage
+            return sums
+
+        if self._only_block is None:
+            if self.discrete and self._tally:
+                return self._tally.totals(kernel, arguments, order)
+            spans = self._spans()
+            if len(spans) > 1 or not self.is_plain or self.check:
+                return self._fold(visit, merged_sums, spans)
+            self._only_block = self._block(spans[0])
+        return visit(self._only_block)
 
     def reduce(self, kernel: Callable[..., Sums], *arguments: Array) -> Any:
         """The kernel's sums over all blocks. The latest are kept, to be asked for again."""
         order = self.order if arguments else 2
+        quality = order - 0.5 * (self.rough and order == 2)
         if kernel in self._latest:
             earlier, reached, sums = self._latest[kernel]
-            if reached >= order and all(map(_is_same, arguments, earlier)):
+            if reached >= quality and all(map(_is_same, arguments, earlier)):
                 return sums
-        totals: dict[str, Any] = {}
-        for block in self.blocks():
-            for stage in itertools.islice(kernel(block, *arguments), order + 1):
-                for name, value in stage.items():
-                    totals[name] = totals[name] + value if name in totals else value
+        totals = self.totals(kernel, arguments, order)
         for name, value in totals.items():
-            value = value.finish(value.value) if isinstance(value, Merging) else value
-            totals[name] = self.lifted(value)
+            if type(value) is Merging:
+                totals[name] = value = value.finish(value.value)
+            if self.precise:
+                totals[name] = Extended.of(value)
         sums = SimpleNamespace(**totals)
-        self._latest[kernel] = arguments, order, sums
+        self._latest[kernel] = arguments, quality, sums
         return sums
 
     def each(self, formula: Callable[..., Array], *arguments: Array) -> Array:
         """The value of a formula for every row."""
-        parts = []
-        for block in self.blocks():
+
+        def values_in(block: Block) -> Array:
             values = np.asarray(rounded(formula(block, *arguments)))
-            parts.append(values if values.ndim else np.full(block.length, values))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+            return values if values.ndim else np.full(block.length, values)
+
+        spans = self._spans(for_each_class=True)
+        if len(spans) == 1:
+            return self._fold(lambda block, _: values_in(block), max, spans)
+        first = values_in(self._block(slice(0, 1)))
+        result = np.empty((self.length, *first.shape[1:]), first.dtype)
+        self._fold(lambda b, span: result.__setitem__(span, values_in(b)), lambda *_: None, spans)
+        return result
 
     def resolved(self, squares: Array, beside: Array) -> Array:
         """A sum of squared residuals, which is 0 if it is only the rounding of `beside`."""
         if self.many:
             return squares
+        if isinstance(squares, float) and isinstance(beside, float) and not self.precise:
+            self.doubtful |= bool(squares < 1e-13 * beside)
+            return squares
         sizes, scales = rounded(squares), rounded(beside)
-        if np.any(sizes < 0) or (np.ndim(sizes) > 1 and np.array_equal(sizes, sizes.mT)):
+        is_square = np.ndim(sizes) > 1 and sizes.shape[-1] == sizes.shape[-2]
+        if is_square and ((sizes == sizes.mT).all() or (sizes < 0).any()):
             sizes, scales = diagonal_of(sizes), diagonal_of(scales)
         if not self.precise:
             self.doubtful |= bool(np.any(sizes < 1e-13 * scales))
@@ -157,9 +308,20 @@ class Rows:
 
     def solve(self, matrix: Array, side: Array) -> Array:
         """The solution of normal equations; NaN where they are singular."""
-        if not self.precise and not self.many:
+        inverse = matrix_inverse(matrix)
+        solution = _applied(inverse, side)
+        if self.precise or self.many:
+            return solution
+        solution = solution + _applied(inverse, side - _applied(matrix, solution))
+        # The trace of the inverse on a unit diagonal bounds the least eigenvalue from both sides.
+        inflation = diagonal_of(inverse) * diagonal_of(matrix)
+        if not (inflation.min() > 0 and inflation.sum(-1).max() < 1e6):
             self.doubtful |= bool(np.any(least_eigenvalue(matrix) < 1e-6))
-        return (matrix_inverse(matrix) * side[..., None, :]).sum(-1)
+        if self.length * self.width**2 <= _SMALL_SYSTEM_WORK:
+            sizes = np.abs(solution)
+            error = EPSILON * _applied(np.abs(inverse), _applied(np.abs(matrix), sizes))
+            self.doubtful |= bool((error > 1e-11 * sizes).any())
+        return solution
 
     def solve_together(self, matrix: list[list[Array]], side: list[Array]) -> Array:
         """`solve` for scalar unknowns, which then run along the first axis."""
@@ -170,7 +332,19 @@ class Rows:
         return self.solve(square, flat[..., -len(side) :]).T
 
 
+def _applied(matrix: Array, vector: Array) -> Array:
+    if type(matrix) is type(vector) is np.ndarray and (matrix.ndim, vector.ndim) == (2, 1):
+        return matrix.dot(vector)
+    return (matrix * vector[..., None, :]).sum(-1)
+
+
+def _total_weight(block: Block) -> Sums:
+    yield {"n": block.count()}
+
+
 def _is_same(first: Array, second: Array) -> bool:
     if first is second:
         return True
+    if isinstance(first, float) and isinstance(second, float):
+        return first == second
     return np.shape(first) == np.shape(second) and bool(np.all(first == second))

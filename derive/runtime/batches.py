@@ -1,0 +1,390 @@
+"""Rows that are read a batch at a time on every pass, here or on other machines."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, Sequence, Set
+from dataclasses import dataclass, field
+from functools import cached_property, partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from derive.runtime.arguments import Arguments, holds_labels, read_arguments
+from derive.runtime.block import Block
+from derive.runtime.columns import Unbuilt, is_sparse
+from derive.runtime.errors import DataError
+from derive.runtime.extensions import adapter
+from derive.runtime.inputs import Dataset, checked_data, no_rows, read_data, sizes_of
+from derive.runtime.labels import distinct_labels, sorted_labels, two_classes
+from derive.runtime.passes import large_job, merged_sums
+from derive.runtime.rows import Rows
+from derive.runtime.spec import Array, Spec, Sums
+from derive.runtime.tables import frame_keys, named_columns
+
+Batch = dict[str, Any]  # each data argument, and perhaps "weights"
+Visit = Callable[[int, Batch], Any]
+Merge = Callable[[Any, Any], Any]
+_SAME_ROWS_NEEDED = "A fit reads them several times, and needs the same rows each time."
+
+
+class Batches:
+    """The user's source: an iterable, or a function that returns one."""
+
+    noun = "batch"
+
+    def __init__(self, source: Any, names: Sequence[str]) -> None:
+        self.source, self.names, self.count = source, names, 0
+
+    def __iter__(self) -> Iterator[Batch]:
+        return map(self._named, self.source() if callable(self.source) else self.source)
+
+    def fold(self, visit: Visit, merge: Merge) -> Any:
+        """`visit` of each batch and its number, merged in order. None stands for no result."""
+        with large_job() as job:
+            results = job.counted(itertools.starmap(visit, enumerate(self)), self.count)
+            total = reduce(partial(merged_unless_none, merge), results, None)
+            self.count = job.done
+            return total
+
+    def _named(self, batch: Any) -> Batch:
+        names, keys = self.names, frame_keys(batch)
+        if keys is not None and (names[1:] or names[0] in keys or isinstance(batch, Mapping)):
+            wanted = [*names, "weights"] if "weights" in keys else names
+            if isinstance(batch, Mapping) and set(wanted) <= set(batch):
+                return {name: batch[name] for name in wanted}
+            return {name: named_columns(batch, [name], "A batch") for name in wanted}
+        if not names[1:] and not (isinstance(batch, tuple) and len(batch) == 1):
+            if isinstance(batch, tuple) and batch and np.ndim(batch[0]):
+                raise self._wrong_form(batch)
+            return {names[0]: batch}
+        if not isinstance(batch, tuple | list) or len(batch) != len(names):
+            raise self._wrong_form(batch)
+        return dict(zip(names, batch, strict=True))
+
+    def _wrong_form(self, batch: Any) -> DataError:
+        size = f" of {len(batch)} items" if isinstance(batch, tuple | list) else ""
+        return DataError(
+            f"A batch is a {type(batch).__name__}{size}, but needs to be ({', '.join(self.names)}),"
+            ' or a mapping with those names and, if there are any, "weights".'
+        )
+
+
+def merged_unless_none(merge: Merge, first: Any, second: Any) -> Any:
+    return second if first is None else first if second is None else merge(first, second)
+
+
+class Survey(NamedTuple):
+    """What the first pass finds out."""
+
+    lengths: dict[int, int]  # by the batch's number
+    dropped: int
+    shapes: dict[str, tuple[int, ...]]
+    labels: dict[str, set[Any]]
+    headers: dict[str, list[str]]
+    sparse: set[str]
+    weighted: bool
+    checksum: float
+
+    def joined(self, other: Survey) -> Survey:
+        if not (self.shapes and other.shapes):
+            return (self if self.shapes else other)._replace(dropped=self.dropped + other.dropped)
+        where = f"in part {min(other.lengths)} of the data"
+        for name, shape in self.shapes.items():
+            if shape != other.shapes[name]:
+                raise DataError(
+                    f"{name} has {other.shapes[name][0]} columns {where}, not {shape[0]}."
+                )
+            if self.headers.get(name) != other.headers.get(name) and shape:
+                raise DataError(f"{name} has other columns, or another order of them, {where}.")
+        return self._replace(
+            lengths=self.lengths | other.lengths,
+            weighted=self.weighted or other.weighted,
+            dropped=self.dropped + other.dropped,
+            labels={name: own | other.labels[name] for name, own in self.labels.items()},
+            checksum=self.checksum + other.checksum,
+        )
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Turns one batch into rows. It travels to the workers, so it holds no data."""
+
+    spec: Spec
+    settings: Mapping[str, Any]
+    missing: str
+    noun: str
+    classes: Mapping[str, Array] = field(default_factory=dict)
+
+    def _arguments(self, batch: Batch) -> Arguments:
+        given = {name: values for name, values in batch.items() if name != "weights"}
+        return read_arguments(self.spec, given, batch.get("weights"), self.missing)
+
+    def located(self, visit: Visit, number: int, batch: Batch) -> Any:
+        try:
+            with np.errstate(all="ignore"):
+                return visit(number, batch)
+        except DataError as error:
+            raise DataError(f"In {self.noun} {number}: {error}") from None
+
+    def survey(self, number: int, batch: Batch) -> Survey:
+        found = self._arguments(batch)
+        if not found.length:
+            return Survey({}, found.dropped, {}, {}, {}, set(), False, 0.0)
+        columns = [column for column in self.spec.data if column.name in batch]
+        labelled = [column.name for column in columns if holds_labels(self.spec, column)]
+        return Survey(
+            {number: found.length},
+            found.dropped,
+            {column.name: found.arrays[column.name].shape[1:] for column in columns},
+            {name: set(distinct_labels(found, name).tolist()) for name in labelled},
+            found.headers,
+            {name for name, array in found.arrays.items() if is_sparse(array)},
+            "weights" in found.arrays,
+            _checksum(found),
+        )
+
+    def applied(
+        self, task: Callable[[int, Rows], Any], changes: Any, number: int, batch: Batch
+    ) -> tuple[int, float, Any] | None:
+        found = self._arguments(batch)
+        if not found.length:
+            return None
+        rows = checked_data(self.spec, found, self.settings, self.classes, lazily=True).rows
+        *fields, rough = changes
+        rows.sizes, rows.bases, rows.precise = fields
+        rows.rough = rough
+        return found.length, _checksum(found), task(number, rows)
+
+
+def _checksum(found: Arguments) -> float:
+    """Of one column of each argument: enough to notice a source that draws new rows."""
+    dense = (a for a in found.arrays.values() if not is_sparse(a) and a.dtype.kind in "biuf")
+    firsts = (a[(slice(None), *[0] * (a.ndim - 1))] for a in dense if a.size)
+    return sum(
+        float(np.fmin(np.abs(first, dtype=float), 1e100) @ np.isfinite(first)) for first in firsts
+    )
+
+
+class Elsewhere(Unbuilt):
+    """A column of batches. Only code that cannot work by blocks makes it gather its rows."""
+
+    def __init__(self, rows: StreamedRows, name: str, shape: tuple[int, ...], dtype: Any) -> None:
+        self.rows, self.name, self.shape, self.dtype = rows, name, shape, np.dtype(dtype)
+
+    def __getitem__(self, key: Any) -> Array:
+        return np.asarray(self)[key]
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return self.rows.each(partial(_column_of, self.name))
+
+
+def _column_of(name: str, block: Block) -> Array:
+    if name == "weights":
+        return 1.0 if block.weights is None else block.weights
+    values = block.data[name]
+    return values.columns if name in block.slopes and not block.slopes[name][0] else values
+
+
+@dataclass(eq=False)
+class StreamedRows(Rows):
+    source: Any = None  # `Batches`, or anything else with its `fold` and its iteration
+    reader: Any = None
+    survey: Any = None
+
+    def _over_batches(
+        self, task: Callable[[int, Rows], Any], merge: Merge, raw: bool = False
+    ) -> Any:
+        changes = (self.sizes, {} if raw else self.bases, self.precise and not raw, self.rough)
+        visit = partial(self.reader.located, partial(self.reader.applied, task, changes))
+        length, checksum, result = (
+            self.source.fold(visit, partial(_merged_counts, merge)) or [0] * 3
+        )
+        if length != self.length:
+            raise DataError(
+                f"The batches had {self.length} rows at first, and then {length}. "
+                + _SAME_ROWS_NEEDED
+            )
+        if not math.isclose(checksum, self.survey.checksum, rel_tol=1e-11):
+            raise DataError(f"The values in the batches have changed. {_SAME_ROWS_NEEDED}")
+        return result
+
+    def is_sparse(self, name: str) -> bool:
+        return name in self.survey.sparse
+
+    def totals(self, kernel: Callable[..., Sums], arguments: tuple[Array, ...], order: int) -> Any:
+        return self._over_batches(partial(_batch_totals, kernel, arguments, order), merged_sums)
+
+    def each(self, formula: Callable[..., Array], *arguments: Array) -> Array:
+        parts = self._over_batches(partial(_batch_values, formula, arguments), list.__add__)
+        return np.concatenate(parts)
+
+    def blocks(self) -> Iterator[Block]:
+        changes = (self.sizes, self.bases, self.precise, False)
+        for number, batch in enumerate(self.source):
+            if found := self.reader.applied(lambda _, rows: rows, changes, number, batch):
+                yield from found[-1].blocks()
+
+    @cached_property
+    def _starts(self) -> dict[int, int]:
+        lengths = self.survey.lengths
+        return dict(zip(lengths, itertools.accumulate(lengths.values(), initial=0), strict=False))
+
+    def extremes(self) -> dict[tuple[str, int], tuple[float, int]]:
+        return self._over_batches(partial(_batch_extremes, self._starts), _least_of_each, raw=True)
+
+    def subset(self, chosen: Array) -> Rows:
+        """`chosen` is a slice, or row numbers in rising order."""
+        if isinstance(chosen, slice):
+            chosen = np.arange(*chosen.indices(self.length))
+        edges = np.searchsorted(chosen, [*self._starts.values(), self.length])
+        wanted = {
+            number: (self.survey.lengths[number], chosen[low:high] - start)
+            for (number, start), low, high in zip(
+                self._starts.items(), edges, edges[1:], strict=False
+            )
+        }
+        parts = self._over_batches(partial(_batch_rows, wanted), list.__add__, raw=True)
+        columns = {name: _joined_rows([own[name] for own, _, _ in parts]) for name in self.columns}
+        weights = np.concatenate([np.ones(n) if own is None else own for _, own, n in parts])
+        is_weighted = any(own is not None for _, own, _ in parts)
+        return Rows(
+            columns,
+            weights if is_weighted else None,
+            len(chosen),
+            self.constants,
+            self.sizes,
+            self.slopes,
+            self.bases,
+            self.precise,
+        )
+
+
+def _merged_counts(merge: Merge, first: Any, second: Any) -> Any:
+    return first[0] + second[0], first[1] + second[1], merge(first[2], second[2])
+
+
+def _batch_totals(kernel: Any, arguments: Any, order: int, _: int, rows: Rows) -> Any:
+    return rows.totals(kernel, arguments, order)
+
+
+def _batch_values(formula: Any, arguments: Any, _: int, rows: Rows) -> list[Array]:
+    return [np.array(rows.each(formula, *arguments))]  # a source may reuse its buffer
+
+
+def _batch_extremes(starts: Mapping[int, int], number: int, rows: Rows) -> Any:
+    start = starts.get(number, 0)
+    return {key: (value, start + row) for key, (value, row) in rows.extremes().items()}
+
+
+def _least_of_each(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
+    return {key: min(value, second[key]) for key, value in first.items()}
+
+
+def _batch_rows(wanted: Mapping[int, tuple[int, Array]], number: int, rows: Rows) -> list[Any]:
+    length, chosen = wanted.get(number, (0, None))
+    if rows.length != length:
+        raise DataError(f"There were {length} rows, and now {rows.length}. {_SAME_ROWS_NEEDED}")
+    part = rows.subset(chosen)
+    return [(part.columns, part.weights, part.length)]
+
+
+def _joined_rows(parts: list[Array]) -> Array:
+    if not any(map(is_sparse, parts)):
+        return np.concatenate(parts)
+    from scipy.sparse import csr_array, vstack
+
+    return vstack([csr_array(part) for part in parts], format="csr")
+
+
+def read_batches(
+    spec: Spec,
+    source: Any,
+    settings: Mapping[str, Any],
+    missing: str,
+    known: Mapping[str, Array] | None,
+) -> Dataset:
+    reader = Reader(spec, settings, missing, source.noun)
+    survey = source.fold(partial(reader.located, reader.survey), Survey.joined)
+    if survey is None or not survey.lengths:
+        raise no_rows("The source of batches", bool(survey and survey.dropped))
+    columns = [column for column in spec.data if column.name in survey.shapes]
+    classes = dict(known or {})
+    for column in columns:
+        if column.name in survey.labels and column.name not in classes:
+            try:
+                labels = sorted_labels(list(survey.labels[column.name]))
+            except TypeError as error:
+                raise DataError(
+                    f"The labels in {column.name} cannot be sorted: {error}."
+                ) from error
+            is_binary = column.structure != "label"
+            classes[column.name] = two_classes(column.name, labels) if is_binary else labels
+    length = sum(survey.lengths.values())
+    rows = StreamedRows({}, None, length, *sizes_of(spec, survey.shapes, classes, settings))
+    rows.source, rows.survey = source, survey
+    rows.reader = Reader(spec, settings, missing, source.noun, classes)
+    rows.columns = {
+        c.name: Elsewhere(
+            rows,
+            c.name,
+            (length, *survey.shapes[c.name]),
+            np.intp if c.structure == "label" else float,
+        )
+        for c in columns
+    }
+    if survey.weighted:
+        rows.weights = Elsewhere(rows, "weights", (length,), float)
+    return Dataset(rows, classes, settings, survey.dropped, None, survey.headers)
+
+
+def require_data(given: Mapping[str, Any]) -> None:
+    if absent := [name for name, values in given.items() if values is None]:
+        raise TypeError(f"No data were given for {', '.join(absent)}.")
+
+
+def _is_source(first: Any, alone: bool) -> bool:
+    """Whether the only argument that was given stands for batches, and not for one column."""
+    if hasattr(first, "__array__") or hasattr(first, "shape") or frame_keys(first) is not None:
+        return False
+    if isinstance(first, Sequence):
+        return not alone and len(first) > 0 and isinstance(first[0], tuple | Mapping)
+    return callable(first) or (
+        isinstance(first, Iterable) and not isinstance(first, Set | MappingView)
+    )
+
+
+def read_any(
+    spec: Spec,
+    given: Mapping[str, Any],
+    weights: Any,
+    settings: Mapping[str, Any],
+    missing: str = "raise",
+    classes: Mapping[str, Array] | None = None,
+    batches: Any = None,
+) -> Dataset:
+    """`read_data` for arrays, batches and Dask collections alike, without copying them."""
+    first, *others = given.values()
+    if (
+        batches is None
+        and all(values is None for values in others)
+        and _is_source(first, not others)
+    ):
+        batches, first = first, None
+    if batches is not None:
+        if any(values is not None for values in (first, weights, *others)):
+            raise TypeError(
+                "Batches hold all the data and any weights, so give nothing beside them."
+            )
+        if isinstance(batches, Iterator):
+            raise DataError(
+                "An iterator can be read only once, and a fit reads its data several times. Pass "
+                "a function that returns the batches, or collect single values in a list."
+            )
+        return read_batches(spec, Batches(batches, list(given)), settings, missing, classes)
+    require_data(given)
+    if any(hasattr(type(values), "__dask_graph__") for values in (first, weights, *others)):
+        chunks = adapter("dask").Chunks(given if weights is None else {**given, "weights": weights})
+        return read_batches(spec, chunks, settings, missing, classes)
+    return read_data(spec, given, weights, settings, missing, classes, lazily=True)

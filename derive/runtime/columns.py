@@ -1,0 +1,76 @@
+"""Columns of data that are too large to copy, and so are converted a block at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from derive.runtime.spec import Array
+
+BLOCK_NUMBERS = 131_072  # with its temporaries, about what one core's cache holds
+MOST_BLOCK_ROWS = 32_768
+
+
+class Unbuilt(NDArrayOperatorsMixin):
+    """Stands for an array, and builds it only for a use that needs every entry at once."""
+
+    shape: tuple[int, ...]
+    dtype = np.dtype(float)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        return getattr(np.asarray(self), name)
+
+
+class Deferred(Unbuilt):
+    """`source[kept].astype(dtype)`, where the source may also be sparse or a mapped file."""
+
+    def __init__(self, source: Array, kept: Array, dtype: Any, mapped: bool) -> None:
+        self.source, self.kept, self.dtype, self.mapped = source, kept, np.dtype(dtype), mapped
+        self.shape = (source.shape[0] if kept is None else len(kept), *source.shape[1:])
+
+    def __getitem__(self, rows: Any) -> Array:
+        if not isinstance(rows, slice | np.ndarray):
+            return np.asarray(self)[rows]
+        part = rows_at(self.source, rows if self.kept is None else self.kept[rows])
+        return np.asarray(part.toarray() if is_sparse(part) else part, self.dtype)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return self[:]
+
+
+def is_sparse(values: Any) -> bool:
+    return hasattr(values, "tocsr")
+
+
+def rows_at(values: Array, chosen: Array) -> Array:
+    """`values[chosen]`, by the quickest way."""
+    is_list = isinstance(chosen, np.ndarray) and chosen.dtype.kind != "b"
+    if is_list and type(values) is np.ndarray and values.flags.c_contiguous:
+        return values.take(chosen, axis=0)
+    return values[chosen]
+
+
+def spans_of(length: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def pieces_of(values: Array) -> Iterable[tuple[int, Array]]:
+    """Each block of a column, with the number of its first row."""
+    if type(values) is np.ndarray and values.size <= BLOCK_NUMBERS:
+        return [(0, values)]
+    length = values.shape[0]
+    width = values.nnz // max(length, 1) if is_sparse(values) else np.prod(values.shape[1:])
+    spans = spans_of(length, max(BLOCK_NUMBERS // max(int(width), 2), 1))
+    return ((span.start, values[span]) for span in spans)
