@@ -11,6 +11,7 @@ from derive.runtime.chart import Chart
 from derive.runtime.objective import Point, Summit
 from derive.runtime.quadratic import Bowl, Quadratic
 from derive.runtime.spec import EPSILON, Array
+from derive.runtime.sprint import sprint
 from derive.runtime.terrain import Climb, End, Terrain
 
 MOST_ITERATIONS = 1000
@@ -27,7 +28,10 @@ def climb(
     tolerance: float = 1e-6,
 ) -> Climb:
     """Climb from `point`. A parameter that heads for a closed edge is put on it."""
-    ascent = _Ascent(terrain, point, tolerance).run(known, iterations)
+    begun = sprint(terrain, point, tolerance)
+    if begun.is_peak:
+        return begun
+    ascent = _Ascent(begun, tolerance).run(known, iterations)
     if ascent.heading is None or ascent.chart is None:
         return ascent
     box = terrain.box
@@ -68,12 +72,13 @@ def concluded(ending: Climb) -> Climb:
 
 
 class _Ascent:
-    def __init__(self, terrain: Terrain, point: Point, tolerance: float) -> None:
+    def __init__(self, begun: Climb, tolerance: float) -> None:
+        terrain, point = begun.terrain, begun.point
         self.terrain, self.point, self.tolerance = terrain, point, tolerance
         self.chart = Chart(terrain.layout, terrain.box, terrain.moving, point.vector)
         self.may_fit_exactly = any(step.may_vanish for step in terrain.steps)
         self.root_n = math.sqrt(float(point.objective.rows.n))
-        self.trail = [(point.vector, point.loglik)]
+        self.trail = begun.trail
         self.strides: list[Array] = []
         self.gains: list[float] = []
         self.scales: list[Array] = []
@@ -150,6 +155,8 @@ class _Ascent:
             gain = trial.value - point.value if trial else -math.inf
             if trial and trial.noise > max(0.01, 2 * point.noise, gain):
                 gain = -math.inf  # rounding could have made it up
+                if point.noise > 1e-3:
+                    return False
             agrees = gain >= 0.5 * expected
             noise = 0.0 if agrees else point.noise + model.grain * self.root_n
             if trial and gain >= 1e-4 * expected - noise:
@@ -245,7 +252,7 @@ class _Ascent:
     def _heading(self) -> Array:
         """The direction of each entry whose steps kept their sign and did not die away."""
         heading = np.zeros(self.terrain.layout.size)
-        if not self.strides:
+        if len(self.trail) == 1:
             return heading
         lasting = self._lasting(self.strides[-3:])
         for last in range(len(self.strides) - 1, max(len(self.strides) - 10, 2), -1):
@@ -261,7 +268,7 @@ class _Ascent:
         return heading
 
     def _lasting(self, strides: list[Array]) -> Array:
-        steps = np.array(strides)
+        steps = np.array(strides or [np.zeros(len(self.chart.curved))])
         steady = np.abs(np.sign(steps).sum(axis=0)) == 3
         long = np.abs(steps[-1]) > np.maximum(0.2 * np.abs(steps[0]), 1e-3 * self._sizes())
         return np.sign(steps[-1]) * (steady & long)

@@ -70,7 +70,11 @@ class InadmissibleError(Exception):
 
 def fits_exactly(steps: Iterable[ClosedForm], values: Values) -> bool:
     """Whether a curve passes through every row, so that the likelihood is infinite."""
-    return any(step.may_vanish and not values[step.params[0]].any() for step in steps)
+    return any(not np.count_nonzero(values[s.params[0]]) for s in steps if s.may_vanish)
+
+
+def solved_by(steps: Iterable[ClosedForm]) -> set[str]:
+    return {name for step in steps for name in step.params}
 
 
 def usable_steps(steps: Iterable[ClosedForm], excluded: Collection[str]) -> list[ClosedForm]:
@@ -78,7 +82,7 @@ def usable_steps(steps: Iterable[ClosedForm], excluded: Collection[str]) -> list
     steps, excluded = list(steps), set(excluded)
     while lost := [s for s in steps if not excluded.isdisjoint([*s.params, *s.assumes])]:
         steps = [step for step in steps if step not in lost]
-        excluded.update(name for step in lost for name in step.params)
+        excluded |= solved_by(lost)
     return steps
 
 
@@ -86,9 +90,9 @@ def apply_steps(objective: Objective, steps: Sequence[ClosedForm], known: Values
     """`known` with the value of each step. Raises `InadmissibleError` outside a domain."""
     rows, params = objective.rows, objective.layout.params
     values = dict(known)
-    exact = {name: rows.lifted(value) for name, value in known.items()}
+    exact = {name: rows.lifted(value) for name, value in known.items()} if rows.precise else values
     for at, step in enumerate(steps):
-        result = step.estimate(rows, *(exact[name] for name in step.needs))
+        result = step.estimate(rows, *[exact[name] for name in step.needs])
         if step.candidates:
             return _best_candidate(objective, step, result, steps[at + 1 :], values)
         for name, value in zip(step.params, result if step.params[1:] else [result], strict=True):

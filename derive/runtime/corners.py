@@ -29,6 +29,12 @@ def corner_entries(terrain: Terrain) -> Array:
     return layout.mask(kinked) & terrain.searched
 
 
+def has_corners(terrain: Terrain) -> bool:
+    kinked = any(param.kinked for param in terrain.layout.spec.params)
+    kinked = kinked or any(step.kind != "root" for step in terrain.steps)
+    return kinked and bool(corner_entries(terrain).any())
+
+
 def climb_with_corners(terrain: Terrain, point: Point, scan: bool) -> Climb:
     """With `scan`, each kinked scalar is also tried at the data values, where its corners are."""
     corners = corner_entries(terrain)

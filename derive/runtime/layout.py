@@ -69,6 +69,9 @@ class Layout:
 
     def square(self, blocks: Mapping[tuple[str, ...], Array], precise: bool = False) -> Array:
         """The whole symmetric matrix, from the upper blocks that generated code yields."""
+        if self.is_scalar and not precise:
+            cells = [blocks.get(key, 0) for key in self._upper_keys]
+            return np.array(cells, float).reshape(self.size, self.size)
         empty = np.zeros((self.size, self.size))
         matrix = Extended(empty) if precise else empty
         for key, values in blocks.items():
@@ -80,6 +83,11 @@ class Layout:
             if key[0] != key[1]:
                 matrix[across, down] = matrix[down, across].T if isinstance(down, slice) else values
         return matrix
+
+    @cached_property
+    def _upper_keys(self) -> list[tuple[str, ...]]:
+        names, places = list(self.shapes), range(self.size)
+        return [(names[min(i, j)], names[max(i, j)]) for i in places for j in places]
 
     def _cells_of(self, key: tuple[str, ...]) -> tuple[Array, Array]:
         if key not in self._cells:

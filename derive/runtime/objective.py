@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from derive.runtime.elementary import LOG_OF_ZERO
 from derive.runtime.errors import DataError
 from derive.runtime.extended import EXTENDED_EPSILON, rounded
 from derive.runtime.layout import Layout
+from derive.runtime.lazy import lazy
 from derive.runtime.rows import Rows
 from derive.runtime.spec import EPSILON, Array, Stages, Values
 
@@ -27,12 +27,10 @@ class Objective:
         is_on = prior and with_prior and (not prior.strength or rows.constants[prior.strength])
         self.prior = prior if is_on else None
         self.epsilon = EXTENDED_EPSILON if rows.precise else EPSILON
-        self.bases = {
-            name: rows.bases[column.name].matrix
-            for column in self.spec.data
-            if column.name in rows.bases
-            for name in column.coefficients
-        }
+        self.bases: dict[str, Array] = {}  # for each parameter, the map to the user's basis
+        for column in self.spec.data if rows.bases else ():
+            if column.name in rows.bases:
+                self.bases |= dict.fromkeys(column.coefficients, rows.bases[column.name].matrix)
 
     def on(self, rows: Rows) -> Objective:
         return Objective(self.layout, rows)
@@ -55,7 +53,10 @@ class Objective:
     def stages(self, values: Mapping[str, Array], order: int) -> tuple[Stages, Stages | None]:
         rows, names = self.rows, self.spec.names
         rows.order = order
-        likelihood = self.spec.derivatives(rows, *[rows.lifted(values[name]) for name in names])
+        arguments = [values[name] for name in names]
+        likelihood = self.spec.derivatives(
+            rows, *map(rows.lifted, arguments) if rows.precise else arguments
+        )
         if self.prior is None:
             return likelihood, None
         own = self.for_user(dict(values))
@@ -81,13 +82,13 @@ class Point:
         penalty = next(self._prior) if self._prior else []
         self.loglik = _added(terms)
         self.value = _added(terms + penalty) if penalty else self.loglik
-        self.magnitude = sum([abs(float(term)) for term in terms + penalty])
+        self.magnitude = sum(map(abs, map(float, terms + penalty)))
 
-    @cached_property
+    @lazy
     def vector(self) -> Array:
         return self.objective.layout.flat(self.values)
 
-    @cached_property
+    @lazy
     def gradient(self) -> Array:
         objective = self.objective
         layout, precise = objective.layout, objective.rows.precise
@@ -96,7 +97,7 @@ class Point:
             gradient = gradient + objective.mapped(layout.flat(next(self._prior), precise), True)
         return gradient
 
-    @cached_property
+    @lazy
     def hessian(self) -> Array:
         _ = self.gradient  # the stages come in order
         objective = self.objective
@@ -135,7 +136,7 @@ class Summit(Point):
         if prior := self.objective.stages(self.values, 0)[1]:
             self.loglik -= _added(next(prior))
 
-    @cached_property
+    @lazy
     def _exact(self) -> Point:
         """The point itself, unless the rows have changed since the fit."""
         objective = self.objective
@@ -152,11 +153,11 @@ class Summit(Point):
             )
         return self._near
 
-    @cached_property
+    @lazy
     def gradient(self) -> Array:
         return self._exact.gradient
 
-    @cached_property
+    @lazy
     def hessian(self) -> Array:
         return self._exact.hessian
 

@@ -36,6 +36,8 @@ def with_more_digits(ending: Climb, rows: Rows) -> Climb:
         return ending
     if not (ending.is_peak or further.is_peak) and (undecided or ending.end is End.FLAT):
         return ending
+    if further.heading is not None and not further.heading.any() and ending.heading is not None:
+        further.heading = ending.heading
     further.trail = trail[:kept] + further.trail
     if ending.on_edge is not None:
         further.on_edge = ending.on_edge

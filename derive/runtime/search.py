@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from derive.runtime.climb import MOST_ITERATIONS, climb, concluded
-from derive.runtime.corners import climb_with_corners, corner_entries
+from derive.runtime.closed import solved_by
+from derive.runtime.corners import climb_with_corners, has_corners
 from derive.runtime.mixture import em_starts, is_spurious
 from derive.runtime.objective import Point
 from derive.runtime.polish import polish
@@ -27,7 +28,7 @@ _TRIAL_ITERATIONS = 50  # for each start; only the most promising climbs go on f
 def search(terrain: Terrain, given: Values, is_global: bool) -> Climb | None:
     """The best end of the climbs, or None if no start has a finite likelihood."""
     rows = terrain.objective.rows
-    length = max(_SAMPLE_ROWS, 40 * int(terrain.moving.sum()), rows.length // 32 * is_global)
+    length = max(_SAMPLE_ROWS, 40 * terrain.layout.size, rows.length // 32 * is_global)
     sample = rows if terrain.objective.spec.reads_rows_once and is_global else None
     sample = sample or sample_of(rows, length, extremes=not is_global)
     if sample is not rows:
@@ -48,9 +49,10 @@ def _on_all_rows(terrain: Terrain, rough: list[Climb]) -> list[Climb]:
         if polished := polish(terrain, peak):
             ends.append(polished)
         elif start := terrain.at(off_edges(terrain, peak.point.values)):
-            has_corners = corner_entries(terrain).any()
             ends.append(
-                climb_with_corners(terrain, start, True) if has_corners else climb(terrain, start)
+                climb_with_corners(terrain, start, True)
+                if has_corners(terrain)
+                else climb(terrain, start)
             )
     return ends
 
@@ -61,7 +63,7 @@ class _Search:
     def __init__(self, terrain: Terrain, given: Values, is_global: bool, tolerance: float = 1e-6):
         self.terrain, self.given, self.is_global = terrain, given, is_global
         self.tolerance = tolerance
-        self.has_corners = bool(corner_entries(terrain).any())
+        self.has_corners = has_corners(terrain)
         self.ends: list[Climb] = []
 
     def run(self) -> _Search:
@@ -86,10 +88,10 @@ class _Search:
     def _from_given(self) -> None:
         """The user's start, completed where it is partial; or any start, if all lead to the top."""
         terrain, layout = self.terrain, self.terrain.layout
-        started = _has_start(terrain, self.given)
-        solvable = layout.mask(n for step in layout.spec.closed_forms for n in step.params)
+        started = bool(self.given) and _has_start(terrain, self.given)
+        solvable = solved_by(layout.spec.closed_forms) - solved_by(terrain.steps) - {*self.given}
         starts: Iterable[Values] = ()
-        if self.is_global and not (solvable & terrain.searched).any():
+        if self.is_global and not solvable:  # a solvable one is on the data's scale, far from 1
             starts = [plain_start(terrain, self.given)]
         elif started:
             starts = itertools.islice(Starts(terrain, self.given), 1)
@@ -178,8 +180,8 @@ class _Search:
 
 def _best(ends: list[Climb], given: Values) -> Climb | None:
     """The highest maximum, unless a higher finite supremum is approached and never reached."""
-    if not ends:
-        return None
+    if len(ends) < 2:
+        return ends[0] if ends else None
     mixture = ends[0].terrain.objective.spec.mixture
     peaks = [end for end in ends if end.is_peak]
     if mixture and peaks[1:] and (sound := [e for e in peaks if not is_spurious(e, mixture)]):

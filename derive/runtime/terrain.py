@@ -7,11 +7,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
 
 from derive.runtime.chart import Box, Chart
 from derive.runtime.closed import InadmissibleError, apply_steps, fits_exactly
 from derive.runtime.layout import Layout
+from derive.runtime.lazy import lazy
 from derive.runtime.linalg import least_eigenvalue
 from derive.runtime.objective import Objective, Point
 from derive.runtime.quadratic import Quadratic
@@ -19,7 +19,7 @@ from derive.runtime.rows import Rows
 from derive.runtime.spec import Array, ClosedForm, Values
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Terrain:
     """The objective, the entries that move, and the closed forms that follow them."""
 
@@ -32,16 +32,16 @@ class Terrain:
     def layout(self) -> Layout:
         return self.objective.layout
 
-    @cached_property
+    @lazy
     def following(self) -> Array:
         return self.layout.mask(name for step in self.steps for name in step.params)
 
-    @cached_property
+    @lazy
     def scales(self) -> Array:
         """The following entries that are 0 where a curve passes through every row."""
         return self.layout.mask(n for step in self.steps if step.may_vanish for n in step.params)
 
-    @cached_property
+    @lazy
     def searched(self) -> Array:
         return self.moving & ~self.following
 
