@@ -160,7 +160,9 @@ class _Ascent:
             agrees = gain >= 0.5 * expected
             noise = 0.0 if agrees else point.noise + model.grain * self.root_n
             if trial and gain >= 1e-4 * expected - noise:
-                if gain > 1.25 * expected > 1 or (gain > 0 and not bowl.is_peaked):
+                # The model was too timid: far from the top, or its curvature is only rounding.
+                is_timid = gain > 1.25 * expected > 1 or gain > 1.9 * expected > point.noise
+                if is_timid or (gain > 0 and not bowl.is_peaked):
                     trial, step = self._stretched(trial, step)
                 agrees = gain >= 0.5 * expected - noise
                 self.radius = max(self.radius, 3 * length) if agrees else length / 2
@@ -197,7 +199,7 @@ class _Ascent:
     def _stretched(self, trial: Point, step: Array) -> tuple[Point, Array]:
         """Double the step while that pays, as on the side of an exponential or a plateau."""
         best, factor = trial.value, 1.0
-        while factor < 1e3 and factor * self.chart.longest(step) <= _LONGEST_LOG_STEP:
+        while factor < 1e8 and factor * self.chart.longest(step) <= _LONGEST_LOG_STEP:
             further = self._try(2 * factor * step, 0)
             worthwhile = 1e-3 * (best - self.point.value)
             if further is None or not further.value > best + max(worthwhile, further.noise):

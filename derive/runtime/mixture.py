@@ -16,7 +16,7 @@ from derive.runtime.rows import Rows
 from derive.runtime.spec import Array, Mixture, Sums, Values
 from derive.runtime.terrain import Climb, Terrain
 
-_MOST_EM_STEPS = 20  # then Newton's method is quicker
+_MOST_EM_STEPS = 8  # then Newton's method is quicker
 _MOST_EM_ROWS = 10_000
 
 

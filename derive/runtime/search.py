@@ -169,13 +169,15 @@ class _Search:
         dimension = min(int(self.terrain.searched.sum()), 8)
         if self.has_corners:
             return len(ends) >= 3 + dimension // 2
-        if not self._agree():
-            return len(ends) >= 10 + 4 * dimension
-        if self.terrain.objective.spec.mixture or not ends[0].is_peak:
-            return len(ends) >= 10
+        most = 10 + 4 * dimension
+        hills = {round(end.point.value, 2) for end in ends if end.is_peak}
+        if not hills:
+            return len(ends) >= (8 if self._agree() else most)
         # A regression has many entries, but its hills differ in few of them.
         scalars = sum(not shape for shape in self.terrain.layout.shapes.values())
-        return len(ends) >= 3 + 2 * max(min(scalars, dimension) - 2, 0)
+        least = 6 if self.terrain.layout.spec.mixture else 3 + 2 * max(min(scalars, dimension) - 2, 0)
+        failures = sum(not (end.is_peak or end.end is End.KNOWN) for end in ends)
+        return len(ends) >= min(least + 8 * (len(hills) - 1) + failures, most)
 
 
 def _best(ends: list[Climb], given: Values) -> Climb | None:
