@@ -50,7 +50,9 @@ class Information:
         if self.estimate.is_exact:
             return np.full((layout.size, layout.size), self._exact_variance)
         tangent = Tangent(layout, self.regular & ~layout.mask(self._scatters))
-        inverse = rounded(matrix_inverse(-tangent.of_matrix(self.point.hessian)))
+        inverse = np.zeros((0, 0))
+        if len(tangent.own):
+            inverse = rounded(matrix_inverse(-tangent.of_matrix(self.point.hessian)))
         covariance = tangent.expand(tangent.expand((inverse + inverse.T) / 2).T)
         for name, count in self._scatters.items():
             matrices, places = self.point.values[name], layout.places(name)

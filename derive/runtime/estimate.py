@@ -160,7 +160,7 @@ class Estimate:
         objective = point.objective
         try:
             again = Point(objective.on(objective.rows.changed()), values, order)
-        except IndexError:  # labels that are no longer classes
+        except (IndexError, ValueError):  # labels that are no longer classes
             return None
         return again if self._has_loglik(again, 1e-9 + 100 * again.noise) else None
 

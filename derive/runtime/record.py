@@ -50,8 +50,10 @@ def estimate_from_json(record: Record, spec: Spec) -> Estimate:
     settings, sizes = saved["settings"], saved["sizes"]
     layout = Layout(spec, sizes)
     params = {n: np.array(record["params"][n], float).reshape(s) for n, s in layout.shapes.items()}
-    if not all(np.isfinite(value).all() for value in params.values()):
-        raise ValueError("an estimate is not a number")
+    for name, value in params.items():
+        low, high, _ = layout.params[name].within
+        if not (np.isfinite(value) & (low <= value) & (value <= high)).all():
+            raise ValueError(f"{name} is outside its range")
     columns = {c.name: np.zeros((0, *saved["shapes"][c.name])) for c in spec.data}
     slopes = {
         c.name: (np.arange(columns[c.name].shape[1] + intercept) >= intercept).astype(float)
@@ -64,6 +66,8 @@ def estimate_from_json(record: Record, spec: Spec) -> Estimate:
     data = Dataset(Rows(columns, None, 0, constants, sizes, slopes), classes, settings)
     data.dropped, data.headers = int(saved["dropped"]), dict(saved["headers"])
     vars(data)["formula"] = saved["formula"]
+    marks: Record = {flag: bool(record[flag]) for flag in _FLAGS}
+    marks |= {mask: np.isin(np.arange(layout.size), record[mask]) for mask in _MASKS}
     estimate = Estimate(
         layout,
         data,
@@ -72,8 +76,7 @@ def estimate_from_json(record: Record, spec: Spec) -> Estimate:
         float(record["height"]),
         record["nobs"] + 0,
         int(record["iterations"]),
-        *(bool(record[flag]) for flag in _FLAGS),
-        *(np.isin(np.arange(layout.size), record[mask]) for mask in _MASKS),
+        **marks,
     )
     estimate.digests = saved["digests"] and [Digest(*digest) for digest in saved["digests"]]
     return estimate
@@ -139,7 +142,7 @@ def sample_densities(estimate: Estimate) -> Array:
     spec, rows, columns = estimate.layout.spec, estimate.data.rows, {}
     for at, column in enumerate(spec.data):
         shape = (4, *rows.columns[column.name].shape[1:])
-        values = (np.arange(np.prod(shape)).reshape(shape) * 0.618 + 0.3) % 1
+        values: Array = (np.arange(np.prod(shape)).reshape(shape) * 0.618 + 0.3) % 1
         low, high, _ = column.within
         values = np.clip(values * (1 if high <= 1 else 3) + at * column.integer, low, high)
         if column.structure == "label":

@@ -61,7 +61,12 @@ def write_fit(path: FilePath, kept: Kept) -> None:
         else numbers_to_json(sample_densities(estimate)),
         "metadata": kept.metadata,
     }
-    lines = (f"  {json.dumps(k)}: {json.dumps(v, allow_nan=False)}" for k, v in record.items())
+    lines = []
+    for key, value in record.items():
+        try:
+            lines.append(f'  "{key}": {json.dumps(value, allow_nan=False)}')
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"The fit's {key} cannot be saved as JSON: {error}.") from error
     write_atomically(Path(path), ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
 
