@@ -151,26 +151,15 @@ class Estimate:
     def _own_rows(self) -> Dataset:
         if self.point is None:
             raise DataError(f"A loaded or unpickled fit holds no rows. {_HOW_TO_PASS_ROWS}")
-        if self._read_again(self.point, self.point.values, 0) is None:
+        objective = self.point.objective
+        try:
+            again = Point(objective.on(objective.rows.changed()), self.point.values, 0)
+            unchanged = self._has_loglik(again, 1e-6 + 100 * again.noise)
+        except (IndexError, ValueError):  # labels that are no longer classes
+            unchanged = False
+        if not unchanged:
             raise DataError(f"The rows have changed since the fit. {_HOW_TO_PASS_ROWS}")
         return dataclasses.replace(self.data, rows=self.data.rows.changed())
-
-    def _read_again(self, point: Point, values: Values, order: int) -> Point | None:
-        """A new pass over the rows of `point`, or None if its log-likelihood is not the fit's."""
-        objective = point.objective
-        try:
-            again = Point(objective.on(objective.rows.changed()), values, order)
-        except (IndexError, ValueError):  # labels that are no longer classes
-            return None
-        return again if self._has_loglik(again, 1e-9 + 100 * again.noise) else None
-
-    def at_estimate(self, point: Point) -> Point:
-        """A search ends with one small step that it does not evaluate. The Hessian from before it
-        is right to about seven digits, and serves if the rows have changed.
-        """
-        if not self.iterations or self.is_exact:
-            return point
-        return self._read_again(point, point.objective.from_user(self.params), 2) or point
 
     def _given_rows(self, given: Any) -> Dataset:
         spec, fitted = self.layout.spec, self.data

@@ -104,7 +104,7 @@ class Fit:
                 f"A saved fit with over {_MOST_ENTRIES_KEPT} parameter entries keeps its standard "
                 "errors, but not their covariance. Fit it again."
             )
-        return Information(self.estimate, self.estimate.at_estimate(self.estimate.point))
+        return Information(self.estimate, self.estimate.point)
 
     @cached_property
     def _covariance(self) -> Array:

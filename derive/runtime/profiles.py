@@ -13,13 +13,16 @@ from derive.runtime.estimate import Estimate
 from derive.runtime.inputs import Dataset
 from derive.runtime.layout import Tangent
 from derive.runtime.levels import normal_reach
+from derive.runtime.linalg import least_eigenvalue
 from derive.runtime.solver import Request, Solver
 from derive.runtime.spec import Array
 from derive.runtime.starts import plain_start
-from derive.runtime.terrain import End, Terrain
+from derive.runtime.terrain import Climb, End, Terrain
 
 _MOST_PROFILE_STEPS = 120
-_FURTHEST_RATIO = 1e12  # of a distance to the first step, past which an interval has no end
+_MOST_FAILURES = 4  # of the maximisation, in the search for one end
+_FURTHEST_RATIO = 1e12  # of two distances, past which an interval runs to the end of the range
+_SETTLED = (End.MAXIMUM, End.RUNAWAY, End.FLAT)  # a runaway's supremum serves as a maximum
 
 
 class Profile:
@@ -43,14 +46,21 @@ class Profile:
         self._ridge = {self.centre: estimate.vector}
         self._lean = np.nan_to_num(covariance[entry] / covariance[entry, entry])
 
-    def height(self, value: float) -> float:
-        """-inf where the value is impossible, and NaN where the maximum was not found."""
+    def height(self, value: float, enough: float = math.inf) -> float:
+        """-inf where the value is impossible, and NaN where the maximum was not found.
+
+        A climb that fails still bounds the height from below, which serves if it is `enough`.
+        """
         if value == self.centre:
             return self.top
-        spec = self.layout.spec
-        is_smooth = not (self.estimate.irregular.any() or any(p.kinked for p in spec.params))
-        height = self._climbed(value) if is_smooth else math.nan
-        return self._searched(value) if math.isnan(height) else height
+        params = self.layout.spec.params
+        is_smooth = not (self.estimate.irregular.any() or any(p.kinked for p in params))
+        ending = self._climbed(value) if is_smooth else None
+        if ending and (ending.end in _SETTLED or ending.point.value > enough):
+            return ending.point.value
+        if ending and self.layout.spec.mixture:
+            return math.nan  # a fresh search would only swap the components
+        return self._searched(value)
 
     def _starts(self, value: float) -> list[Array]:
         """Along the ridge as it has run so far, and straight from its nearest point."""
@@ -61,7 +71,7 @@ class Profile:
         return [self._admissible(start, value) for start in (base + lean * (value - nearest), base)]
 
     def _admissible(self, vector: Array, value: float) -> Array:
-        """`vector` with the entry at `value`, the rest off their edges, and shares that total 1."""
+        """`vector` with the entry at `value`, the rest off their edges, and constraints met."""
         layout, (low, high, *_) = self.layout, self.box
         vector, inner = np.clip(vector, low, high), layout.flat(plain_start(self.terrain, {}))
         vector = np.where(
@@ -70,25 +80,23 @@ class Profile:
         vector = np.where(self.held, self.estimate.vector, vector)
         vector[[self.entry, self.mirror]] = value
         held = layout.named(self.held)
-        for name, shares in layout.named(vector).items():
+        for name, values in layout.named(vector).items():
             if layout.params[name].structure == "simplex":
-                taken, free = (
-                    np.sum(shares * m, -1, keepdims=True) for m in (held[name], ~held[name])
-                )
-                shares *= np.where(held[name], 1, (1 - taken) / free)
+                _share_out(values, held[name])
+            elif layout.params[name].structure == "positive_definite":
+                _make_definite(values, held[name])
         return vector
 
-    def _climbed(self, value: float) -> float:
+    def _climbed(self, value: float) -> Climb | None:
         objective = self.terrain.objective
         starts = (objective.from_user(self.layout.named(start)) for start in self._starts(value))
         points = [point for point in map(self.terrain.at, starts) if point]
         if not points:
-            return math.nan
+            return None
         ending = climb(self.terrain, max(points, key=lambda point: point.value))
         if ending.end is End.MAXIMUM:
             self._ridge[value] = self.layout.flat(objective.for_user(ending.point.values))
-        # In a runaway the height is a supremum, which serves as well.
-        return math.nan if ending.end in (End.STUCK, End.UNFINISHED) else ending.point.value
+        return ending
 
     def _searched(self, value: float) -> float:
         """By the whole solver, which knows corners and edges and can find a start."""
@@ -127,19 +135,21 @@ class Profile:
             excess = self._excess(trial, reach)
             if not excess < 0:
                 return self._crossing(inner, (trial, excess), reach)
-            distance = abs(trial - self.centre)
-            is_level = abs(excess - inner[1]) < 1e-9 and excess > 1e-3 - reach
-            if trial == limit or is_level or distance > _FURTHEST_RATIO * step:
+            distance, rise = abs(trial - self.centre), excess - inner[1]
+            has_levelled = abs(rise) < 1e-4 * min(-excess, reach + excess)
+            is_far = distance > _FURTHEST_RATIO * min(step, abs(limit - trial))
+            if has_levelled or is_far:
                 break
             # The signed root is nearly straight: aim a little past where it would cross.
-            slope = (excess - inner[1]) / abs(trial - inner[0] or step)
+            slope = rise / abs(trial - inner[0] or step)
             ahead = min(-1.3 * excess / slope, 3 * distance) if slope > 0 else 3 * distance
             inner, trial = (trial, excess), trial + sign * max(ahead, 0.02 * distance)
         return limit
 
     def _excess(self, value: float, reach: float) -> float:
         """How far the root of twice the fall is past `reach`."""
-        return float(np.sqrt(2 * np.maximum(self.top - self.height(value), 0))) - reach
+        height = self.height(value, enough=self.top - reach**2 / 2)
+        return float(np.sqrt(2 * np.maximum(self.top - height, 0))) - reach
 
     def _crossing(
         self, inner: tuple[float, float], outer: tuple[float, float], reach: float
@@ -156,6 +166,24 @@ class Profile:
                 trial = (low + high) / 2
             if not low < trial < high or high - low < 1e-9 * abs(trial - self.centre):
                 break
+            if sum(math.isnan(excess) for _, excess in latest) > _MOST_FAILURES:
+                return math.nan
             latest.append((trial, self._excess(trial, reach)))
             inner, outer = (latest[-1], outer) if latest[-1][1] < 0 else (inner, latest[-1])
         return math.nan if math.isnan(outer[1]) else inner[0]
+
+
+def _share_out(shares: Array, held: Array) -> None:
+    """Scale the free shares, in place, to take what the held ones leave."""
+    taken, free = (np.sum(shares * part, -1, keepdims=True) for part in (held, ~held))
+    shares *= np.where(held, 1, (1 - taken) / free)
+
+
+def _make_definite(matrices: Array, held: Array) -> None:
+    """Grow the free variances and shrink the free covariances, in place, as far as needed."""
+    factors = np.where(held, 1, np.where(np.eye(matrices.shape[-1]), 1.5, 0.5))
+    for _ in range(60):
+        faulty = least_eigenvalue(matrices) <= 0
+        if not faulty.any():
+            break
+        matrices *= np.where(faulty[..., None, None], factors, 1)

@@ -31,7 +31,7 @@ class Stencil:
         steps = tangent.expand(self.root).T
         room = np.minimum(centre - box.low, box.high - centre)
         reach = np.where(steps != 0, room / np.abs(steps), np.inf).min(axis=1, initial=np.inf)
-        steps *= step * np.minimum(1, reach)[:, None]
+        steps = steps * step * np.minimum(1, reach)[:, None]
         self.points = centre + steps[:, None, :] * np.array(_MULTIPLES)[:, None]
         # The steps as rounding left them.
         taken = (_SHARES @ (self.points - centre))[:, self.own]

@@ -185,7 +185,7 @@ print(fit.lr_test(fixed={"b": {1: 0}}, data=rows).statistic, *fit.predict([1.5])
 print(fit.compare(line.fit(*rows, fixed={"b": {1: 0}}))[1].delta, len(fit.summary()) > 0 and 1)
 """
     half = 1.959963984540054 / 5**0.5
-    expected = [2.2 - half, 2.2 + half, 1.51**0.5 / 5, 2 / 5**0.5, 24.2, 4, 22.2, 1]
+    expected = [2.2 - half, 2.2 + half, 1.61**0.5 / 5, 2 / 5**0.5, 24.2, 4, 22.2, 1]
     assert_allclose(np.array(run_python(code, tmp_path).split(), float), expected, rtol=1e-7)
 
 
