@@ -43,6 +43,7 @@ class Profile:
         self.top = math.inf if estimate.is_exact else peak.value
         self.centre = float(estimate.vector[entry])
         self.stderr = math.sqrt(abs(covariance[entry, entry]))
+        self.is_smooth = not (estimate.irregular.any() or any(p.kinked for p in layout.spec.params))
         self._ridge = {self.centre: estimate.vector}
         self._lean = np.nan_to_num(covariance[entry] / covariance[entry, entry])
 
@@ -53,9 +54,7 @@ class Profile:
         """
         if value == self.centre:
             return self.top
-        params = self.layout.spec.params
-        is_smooth = not (self.estimate.irregular.any() or any(p.kinked for p in params))
-        ending = self._climbed(value) if is_smooth else None
+        ending = self._climbed(value) if self.is_smooth else None
         if ending and (ending.end in _SETTLED or ending.point.value > enough):
             return ending.point.value
         if ending and self.layout.spec.mixture:
@@ -136,7 +135,8 @@ class Profile:
             if not excess < 0:
                 return self._crossing(inner, (trial, excess), reach)
             distance, rise = abs(trial - self.centre), excess - inner[1]
-            has_levelled = abs(rise) < 1e-4 * min(-excess, reach + excess)
+            # With corners or jumps, a level stretch says nothing of what lies beyond it.
+            has_levelled = self.is_smooth and abs(rise) < 1e-4 * min(-excess, reach + excess)
             is_far = distance > _FURTHEST_RATIO * min(step, abs(limit - trial))
             if has_levelled or is_far:
                 break
