@@ -10,7 +10,6 @@ import numpy as np
 from derive.runtime.chart import Chart
 from derive.runtime.climb import climb
 from derive.runtime.objective import Point
-from derive.runtime.pools import sample_of
 from derive.runtime.spec import Array
 from derive.runtime.terrain import Climb, End, Terrain
 
@@ -129,7 +128,7 @@ def _quasi_newton(
 
 def _data_values(terrain: Terrain, entry: int) -> list[Array]:
     """The distinct values of each scalar column that lie within an entry's range."""
-    columns = sample_of(terrain.objective.rows, 200_000).columns.values()
+    columns = terrain.objective.rows.sample(200_000).columns.values()
     found = [np.unique(c) for c in columns if c.ndim == 1 and c.dtype.kind == "f"]
     box = terrain.box
     found = [values[(values >= box.low[entry]) & (values <= box.high[entry])] for values in found]

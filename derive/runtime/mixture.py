@@ -11,7 +11,6 @@ from derive.runtime.closed import InadmissibleError, apply_steps, usable_steps
 from derive.runtime.elementary import one_hot
 from derive.runtime.layout import Layout
 from derive.runtime.objective import Objective
-from derive.runtime.pools import sample_of
 from derive.runtime.rows import Rows
 from derive.runtime.spec import Array, Mixture, Sums, Values
 from derive.runtime.terrain import Climb, Terrain
@@ -28,7 +27,7 @@ def em_starts(terrain: Terrain, mixture: Mixture, base: Values) -> Iterator[Valu
     """The ends of short EM runs, each from a different seeded partition of the rows."""
     objective, layout = terrain.objective, terrain.objective.layout
     held = [name for name, span in layout.spans.items() if not terrain.moving[span].all()]
-    updates, rows = usable_steps(mixture.updates, held), sample_of(objective.rows, _MOST_EM_ROWS)
+    updates, rows = usable_steps(mixture.updates, held), objective.rows.sample(_MOST_EM_ROWS)
     objective = objective.on(rows)
     for shares in _partitions(rows, rows.sizes.get(mixture.size) or int(mixture.size)):
         try:

@@ -19,22 +19,6 @@ _MOST_FREQUENCIES = 2000
 _QUANTILES = np.array([0, 0.05, 0.25, 0.4, 0.5, 0.6, 0.75, 0.95, 1])
 
 
-def sample_of(rows: Rows, length: int, extremes: bool = False) -> Rows:
-    """About `length` rows from all over the data, with those that bound the support if asked."""
-    if rows.length <= 2 * length:
-        return rows
-    stride = rows.length / length
-    # The jitter keeps a pattern in the order of the rows from matching the stride.
-    jitter = np.arange(length) ** 2 * 0.6180339887498949 % 1
-    chosen = ((np.arange(length) + jitter) * stride).astype(np.intp)
-    if extremes:
-        flat = [column for column in rows.columns.values() if column.ndim == 1]
-        chosen = np.union1d(
-            chosen, [pick(c) for c in flat for pick in (np.argmin, np.argmax)]
-        ).astype(np.intp)
-    return rows.subset(chosen)
-
-
 class Landmarks(NamedTuple):
     places: list[float]  # among the data, and just beyond them
     sizes: list[float]  # spreads and magnitudes, their squares, inverses and ratios
@@ -75,7 +59,7 @@ def frequency_pool(rows: Rows, param: Parameter) -> Array:
     """From a quarter of a cycle over the whole column to one for every two of its values."""
     assert param.frequency
     name, factor, power = param.frequency
-    times = np.unique(sample_of(rows, _MOST_FREQUENCIES).columns[name])
+    times = np.unique(rows.sample(_MOST_FREQUENCIES).columns[name])
     cycles = np.arange(1, min(2 * len(times), _MOST_FREQUENCIES)) / 4
     values = np.sort((2 * np.pi * cycles / (np.ptp(times) * abs(factor))) ** power)
     return values[param.within.holds(values)]

@@ -15,7 +15,6 @@ from derive.runtime.corners import climb_with_corners, has_corners
 from derive.runtime.mixture import em_starts, is_spurious
 from derive.runtime.objective import Point
 from derive.runtime.polish import polish
-from derive.runtime.pools import sample_of
 from derive.runtime.spec import Values
 from derive.runtime.starts import Starts, off_edges, plain_start
 from derive.runtime.terrain import Climb, End, Terrain
@@ -30,7 +29,7 @@ def search(terrain: Terrain, given: Values, is_global: bool) -> Climb | None:
     rows = terrain.objective.rows
     length = max(_SAMPLE_ROWS, 40 * terrain.layout.size, rows.length // 32 * is_global)
     sample = rows if terrain.objective.spec.reads_rows_once and is_global else None
-    sample = sample or sample_of(rows, length, extremes=not is_global)
+    sample = sample or rows.sample(length, extremes=not is_global)
     if sample is not rows:
         rough = _Search(terrain.on(sample), given, is_global, tolerance=1e-2).run()
         best = _best(_on_all_rows(terrain, rough.ends), given)
@@ -175,7 +174,9 @@ class _Search:
             return len(ends) >= (8 if self._agree() else most)
         # A regression has many entries, but its hills differ in few of them.
         scalars = sum(not shape for shape in self.terrain.layout.shapes.values())
-        least = 6 if self.terrain.layout.spec.mixture else 3 + 2 * max(min(scalars, dimension) - 2, 0)
+        least = (
+            6 if self.terrain.layout.spec.mixture else 3 + 2 * max(min(scalars, dimension) - 2, 0)
+        )
         failures = sum(not (end.is_peak or end.end is End.KNOWN) for end in ends)
         return len(ends) >= min(least + 8 * (len(hills) - 1) + failures, most)
 

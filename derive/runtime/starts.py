@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from derive.runtime.closed import apply_steps
-from derive.runtime.pools import Landmarks, array_options, frequency_pool, sample_of
+from derive.runtime.pools import Landmarks, array_options, frequency_pool
 from derive.runtime.spec import Array, Values
 from derive.runtime.terrain import Terrain
 
@@ -75,7 +75,7 @@ class Starts:
     def __init__(self, terrain: Terrain, given: Values) -> None:
         layout, spec = terrain.layout, terrain.layout.spec
         length = max(_SCREENING_ROWS, 10 * int(terrain.moving.sum()))
-        rows = sample_of(terrain.objective.rows, length, extremes=True)
+        rows = terrain.objective.rows.sample(length, extremes=True)
         self.terrain, self.base = terrain.on(rows), plain_start(terrain, given)
         one_by_one = any(step.candidates or step.kind == "quantile" for step in terrain.steps)
         batched = spec.is_scalar and not one_by_one
