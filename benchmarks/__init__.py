@@ -1,0 +1,1 @@
+"""Measurements of speed, accuracy and coverage, which the docs report."""
