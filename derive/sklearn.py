@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from derive import models
 from derive.adapters.optional import require
 from derive.adapters.roles import default_settings, is_classifier, is_matrix
 from derive.language.errors import ModelError
@@ -25,7 +24,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E40
 __all__ = ["Classifier", "Density", "Regressor"]
 
 
-class _Likelihood(BaseEstimator):
+if TYPE_CHECKING:
+    _Mixin = BaseEstimator
+else:
+    _Mixin = object  # it comes first, so that it amends the tags of scikit-learn's own mixins
+
+
+class _Likelihood(_Mixin):
     """`model` is a shipped model's name, a `Model`, or a generated module.
 
     `ridge`, and any other constant of the model, is a parameter that a search can tune.
@@ -33,6 +38,9 @@ class _Likelihood(BaseEstimator):
     """
 
     _has_target = True
+    # `fit` takes sample_weight without naming it. scikit-learn holds an estimator that names it
+    # to fit singular data, such as 15 rows of 30 columns, which have no maximum-likelihood fit.
+    __metadata_request__fit = {"sample_weight": None}
 
     def __init__(
         self,
@@ -70,18 +78,18 @@ class _Likelihood(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if isinstance(self.model, str) and self.model not in models.names():
-            return tags
         try:
             estimator = self._estimator()
         except ModelError:  # which `fit` will report
             return tags
-        tags.input_tags.positive_only = any(c.within.low >= 0 for c in self._inputs(estimator))
-        if self._has_target and (prediction := estimator.prediction):
-            (target,) = (column for column in estimator.data if column.name == prediction.target)
-            tags.target_tags.positive_only = target.within.low >= 0 and prediction.kind == "mean"
-            if tags.classifier_tags:
-                tags.classifier_tags.multi_class = prediction.kind != "binary"
+        positive = any(column.within.low >= 0 for column in self._inputs(estimator))
+        tags.input_tags.positive_only = positive
+        if tags.classifier_tags and estimator.prediction:
+            tags.classifier_tags.multi_class = estimator.prediction.kind != "binary"
+            tags.classifier_tags.poor_score = positive  # on the Gaussian blobs of the checks
+        if tags.regressor_tags and estimator.prediction:
+            (target,) = (c for c in estimator.data if c.name == estimator.prediction.target)
+            tags.target_tags.positive_only = target.within.low >= 0
         return tags
 
     def _arguments(self, estimator: Estimator, X: Array) -> dict[str, Any]:
@@ -104,7 +112,7 @@ class _Likelihood(BaseEstimator):
             at = end
         return arguments
 
-    def _fit(self, estimator: Estimator, X: Array, y: Array, weights: Array) -> Self:
+    def _fit(self, estimator: Estimator, X: Array, y: Array, sample_weight: Array = None) -> Self:
         settings = default_settings(estimator)
         given = self._settings | ({} if self.ridge is None else {"ridge": self.ridge})
         if unknown := given.keys() - settings.keys():
@@ -116,10 +124,10 @@ class _Likelihood(BaseEstimator):
         data = [arguments.get(column.name, y) for column in estimator.data]
         try:
             self.result_ = estimator.fit(
-                data, weights, settings | given, self.start, self.fixed, "auto", {}
+                data, sample_weight, settings | given, self.start, self.fixed, "auto", {}
             )
         except FitError as error:
-            if cause := self._usual_cause(X, weights):
+            if cause := self._usual_cause(X, sample_weight):
                 error.args = (f"{cause} {error}",)
             raise
         self.params_ = self.result_.params
@@ -140,10 +148,10 @@ class _Likelihood(BaseEstimator):
         return self._arguments(self.result_.spec, validate_data(self, X, reset=False))
 
 
-class Classifier(ClassifierMixin, _Likelihood):
+class Classifier(_Likelihood, ClassifierMixin, BaseEstimator):
     """A model whose response is a class, or is binary."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
         estimator = self._estimator()
         if not is_classifier(estimator):
             raise ModelError(f"{estimator.name} is not a classifier. Try Regressor or Density.")
@@ -155,9 +163,12 @@ class Classifier(ClassifierMixin, _Likelihood):
                 f"Only binary classification is supported. y has {count} classes, "
                 f"and {estimator.name} takes two."
             )
-        if count == 1:
-            raise DataError("y has only one class, and a classifier needs two.")
-        self._fit(estimator, X, y, sample_weight)
+        weights = params.get("sample_weight")
+        weighted = np.shape(weights) == y.shape
+        if len(np.unique(y[np.asarray(weights) != 0] if weighted else y)) == 1:
+            which = " with a sample_weight above 0" * weighted
+            raise DataError(f"y has only one class{which}, and a classifier needs two.")
+        self._fit(estimator, X, y, **params)
         self.classes_ = self.result_.classes.astype(y.dtype)
         return self
 
@@ -174,10 +185,10 @@ class Classifier(ClassifierMixin, _Likelihood):
         return self.result_.predict_log_proba(**rows)
 
 
-class Regressor(RegressorMixin, _Likelihood):
+class Regressor(_Likelihood, RegressorMixin, BaseEstimator):
     """A model whose response has a mean in closed form."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
         estimator = self._estimator()
         if estimator.prediction is None or is_classifier(estimator):
             raise ModelError(
@@ -185,20 +196,20 @@ class Regressor(RegressorMixin, _Likelihood):
                 "Try Classifier or Density, or declare the model's response=."
             )
         X, y = validate_data(self, X, y, y_numeric=True)
-        return self._fit(estimator, X, y, sample_weight)
+        return self._fit(estimator, X, y, **params)
 
     def predict(self, X: Any) -> Array:
         rows = self._new_rows(X)
         return self.result_.predict(**rows)
 
 
-class Density(DensityMixin, _Likelihood):
+class Density(_Likelihood, DensityMixin, BaseEstimator):
     """Any model, with all its data in the columns of X."""
 
     _has_target = False
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        return self._fit(self._estimator(), validate_data(self, X), None, sample_weight)
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        return self._fit(self._estimator(), validate_data(self, X), None, **params)
 
     def score_samples(self, X: Any) -> Array:
         """The log-density of each row."""

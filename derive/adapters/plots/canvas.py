@@ -30,7 +30,7 @@ def literal(text: object) -> str:
 
 
 def dots(panel: Any, x: Array, y: Array, **style: Any) -> Any:
-    many = len(x) > 300
+    many = len(x) > 500
     style = {"s": 7 if many else 16, "alpha": 0.5 if many else 0.8, "linewidths": 0} | style
     return panel.scatter(x, y, **style)
 

@@ -78,7 +78,7 @@ def _histogram(panel: Any, sample: Sample, column: Column, scale: float) -> None
     low, first, third, high = _quantiles(values.ravel(), weights, [0, 0.25, 0.75, 1])
     reach = 4 * (third - first) or high - low  # a long tail would leave the rest in one bar
     low, high = max(low, first - reach), min(high, third + reach)
-    bins = np.linspace(low, high, int(np.clip(2 * weights.sum() ** (1 / 3), 6, 60)) + 1)
+    bins = np.linspace(low, high, int(np.clip(3 * weights.sum() ** (1 / 3), 6, 60)) + 1)
     if column.integer:
         width = np.ceil(bins[1] - bins[0])
         bins = np.arange(np.floor(low), high + width + 1, width) - 0.5

@@ -39,7 +39,7 @@ def draw_profiles(
     curves = []
     for entry in entries:
         name, place = estimate.layout.owner(entry)
-        curves.append(fit.profile((name, place) if place else name, data=data))
+        curves.append(fit.profile((name, *place) if place else name, data=data))
     cutoff, errors = chdtri(1, 1 - level) / 2, estimate.layout.flat(fit.stderr)
     figure, axes = panels(len(entries), f"{fit.model}: profile likelihood")
     for panel, entry, (values, heights) in zip(axes, entries, curves, strict=True):
