@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,6 +14,7 @@ from derive.language.errors import ModelError
 from derive.loading import load_estimator
 from derive.runtime.errors import DataError, FitError
 from derive.runtime.estimator import Estimator
+from derive.runtime.origin import Portable
 from derive.runtime.spec import Array, Column
 from derive.runtime.tables import Headed
 
@@ -62,8 +65,22 @@ class _Likelihood(_Mixin):
         self._settings = self._settings | params
         return super().set_params(**own)
 
+    def __sklearn_clone__(self) -> Self:
+        """Clones share the model, which never changes, and so it is compiled only once."""
+        bare = copy.copy(self)
+        bare.model = None
+        return BaseEstimator.__sklearn_clone__(bare).set_params(model=self.model)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if isinstance(self.model, ModuleType):
+            return state | {"model": Portable(self._estimator())}
+        return state
+
     def _estimator(self) -> Estimator:
         model = self.model
+        if isinstance(model, Estimator):  # a module, once unpickled
+            return model
         if isinstance(model, str):
             return load_estimator(model)
         module = model.compile() if hasattr(model, "compile") else model

@@ -73,6 +73,7 @@ def test_a_search_tunes_any_constant():
 @pytest.mark.parametrize("form", [lambda model: model, lambda model: model.compile()])
 def test_a_users_regression(decay, lives, form):
     ours = clone(Regressor(form(decay))).fit(lives[["heat"]], lives.life)
+    ours = pickle.loads(pickle.dumps(ours))
     theirs = GammaRegressor(alpha=0, tol=1e-10, solver="newton-cholesky").fit(
         lives[["heat"]], lives.life
     )
