@@ -82,7 +82,7 @@ class _Ascent:
         self.strides: list[Array] = []
         self.gains: list[float] = []
         self.scales: list[Array] = []
-        self.radius = math.inf
+        self.radius, self.drift = math.inf, 1e-6
         self.model: Quadratic | None = None
 
     def run(self, known: Sequence[Climb], iterations: int) -> Climb:
@@ -122,8 +122,8 @@ class _Ascent:
         if model.decrement < floor and (drift < 1e-3 or self._is_motionless(model)):
             return True
         # The curvature changes in proportion to the step, so this is what the last one adds.
-        still_to_drift = drift * math.sqrt(model.decrement / (earlier.decrement + 1e-300))
-        return drift < 0.1 and still_to_drift < 0.3 * self.tolerance
+        self.drift = drift * math.sqrt(model.decrement / (earlier.decrement + 1e-300))
+        return drift < 0.1 and self.drift < 0.3 * self.tolerance
 
     def _is_motionless(self, model: Quadratic) -> bool:
         return bool((np.abs(model.axes @ model.amounts()) <= 1e-11 * self._sizes()).all())
@@ -228,7 +228,7 @@ class _Ascent:
                         return self._abandoned()
         last = chart.moved(point.vector, model.axes @ model.amounts())
         if model.grain < 1e-3:
-            self.point = Summit(point, last, model.decrement)
+            self.point = Summit(point, last, model.decrement, self.drift)
         result = self._ended(End.MAXIMUM)
         worst = EPSILON * point.magnitude * chart.longest(variance)
         coarse = model.grain > 1e-9 * self.root_n

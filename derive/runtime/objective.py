@@ -15,8 +15,6 @@ from derive.runtime.lazy import lazy
 from derive.runtime.rows import Rows
 from derive.runtime.spec import EPSILON, Array, Stages, Values
 
-_MOST_ROWS_TO_READ_AGAIN = 20_000
-
 
 class Objective:
     """The log-likelihood plus the log-prior, as a function of parameters in the rows' basis."""
@@ -126,27 +124,30 @@ class Point:
 
 
 class Summit(Point):
-    """A maximum, one last short step on from a point. The rows are not read again for it."""
+    """A maximum, one last short step on from a point. The rows are not read again for it.
 
-    def __init__(self, near: Point, vector: Array, decrement: float) -> None:
+    `drift` is the relative change in the Hessian over that step, or inf if `near` has none.
+    """
+
+    def __init__(self, near: Point, vector: Array, decrement: float, drift: float) -> None:
         self.objective, self.vector, self.magnitude = near.objective, vector, near.magnitude
         self.values, self.order = near.objective.layout.named(vector), 2
         self.value = self.loglik = near.value + decrement / 2
-        self._near = near
-        if prior := self.objective.stages(self.values, 0)[1]:
+        self._near, self._drift = near, drift
+        if self.objective.prior and (prior := self.objective.stages(self.values, 0)[1]):
             self.loglik -= _added(next(prior))
 
     @lazy
     def _exact(self) -> Point:
-        """The point itself, unless the rows have changed since the fit."""
+        """The point itself if the rows are as they were, or else the one beside it."""
         objective = self.objective
-        if self._near.order == 2 and objective.rows.length > _MOST_ROWS_TO_READ_AGAIN:
-            return self._near  # its Hessian is right to about seven digits
+        if self._drift < 1e-10:
+            return self._near
         with np.errstate(all="ignore"):
             point = Point(objective.on(objective.rows.changed()), self.values)
         if abs(point.value - self.value) <= 1e-6 + 100 * self.noise:
             return point
-        if self._near.order < 2:
+        if self._drift > 1e-5:
             raise DataError(
                 "The rows have changed since the fit, and its standard errors need them. "
                 "Read them before changing the data, or fit again."

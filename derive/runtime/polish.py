@@ -10,7 +10,7 @@ from derive.runtime.quadratic import Quadratic
 from derive.runtime.terrain import Climb, End, Terrain
 
 _FEWEST_ENTRIES = 8  # with fewer, a Hessian costs little more than a gradient
-_TOLERANCE = 3e-9  # in standard errors
+_TOLERANCE = 1e-10  # relative to the spread of one row's contribution
 
 
 def polish(terrain: Terrain, rough: Climb) -> Climb | None:
@@ -21,15 +21,17 @@ def polish(terrain: Terrain, rough: Climb) -> Climb | None:
     model, chart, vector = rough.model, rough.chart, rough.point.vector
     if not (model and chart) or rough.doubtful or len(model.scale) < _FEWEST_ENTRIES:
         return None
-    if rough.on_edge is not None or rough.at_corner is not None or terrain.objective.prior:
+    if rough.on_edge is not None or rough.at_corner is not None:
         return None
     rows = terrain.objective.rows
     # The sample's Hessian, scaled up to all the rows, takes the first step.
     covariance = model.covariance() * float(rough.point.objective.rows.n) / float(rows.n)
     trail, length, contraction, height = [], math.inf, 0.0, -math.inf
-    for turn in range(12):
-        refresh = turn == 1 or contraction > 0.02 and turn > 2
+    for turn in range(15):
+        refresh = turn == 1 or (turn > 2 and contraction > 0.15)
+        rows.rough = True  # this Hessian only steers, so single precision will do
         point = terrain.at_vector(vector, 2 if refresh else 1)
+        rows.rough = False
         if point is None or point.value < height - point.noise:
             return None
         trail.append((point.vector, point.loglik))
@@ -42,8 +44,8 @@ def polish(terrain: Terrain, rough: Climb) -> Climb | None:
         step = covariance @ gradient
         previous, length, height = length, math.sqrt(step @ gradient), point.value
         contraction, vector = length / previous, chart.moved(point.vector, step)
-        if turn > 1 and contraction < 0.1 and length * contraction < _TOLERANCE:
-            summit = Summit(point, vector, length**2)
+        if turn > 1 and contraction < 0.15 and length * contraction < _TOLERANCE * math.sqrt(rows.n):
+            summit = Summit(point, vector, length**2, math.inf)
             return Climb(terrain, End.MAXIMUM, summit, trail, model, chart)
         if turn > 1 and contraction > 0.5:
             break

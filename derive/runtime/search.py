@@ -20,39 +20,62 @@ from derive.runtime.starts import Starts, off_edges, plain_start
 from derive.runtime.terrain import Climb, End, Terrain
 
 _SAMPLE_ROWS = 2000
+_ROUGH = 1e-2  # the tolerance on a sample, whose maximum is only a start
 _PATIENT_ITERATIONS = 300
 _TRIAL_ITERATIONS = 50  # for each start; only the most promising climbs go on from there
 
 
 def search(terrain: Terrain, given: Values, is_global: bool) -> Climb | None:
     """The best end of the climbs, or None if no start has a finite likelihood."""
-    rows = terrain.objective.rows
-    length = max(_SAMPLE_ROWS, 40 * terrain.layout.size, rows.length // 32 * is_global)
-    sample = rows if terrain.objective.spec.reads_rows_once and is_global else None
-    sample = sample or rows.sample(length, extremes=not is_global)
-    if sample is not rows:
-        rough = _Search(terrain.on(sample), given, is_global, tolerance=1e-2).run()
-        best = _best(_on_all_rows(terrain, rough.ends), given)
+    rows, layout = terrain.objective.rows, terrain.layout
+    length = max(_SAMPLE_ROWS, 40 * layout.size)
+    if rows.length > 2 * length and not (layout.spec.reads_rows_once and is_global):
+        lengths = [length] + [rows.length // 16] * (rows.length > 64 * length)
+        first, *later = (_sampled(terrain, count, not is_global) for count in lengths)
+        ends = _Search(first, given, is_global, _ROUGH).run().ends
+        for larger in later:
+            ends = _carried_over(larger, ends, _ROUGH)
+        best = _best(_carried_over(terrain, ends), given)
         if best and (best.is_peak or is_global):
             return best
+    elif not rows.is_plain and rows.length <= 2 * length:
+        terrain = terrain.on(rows.sample(length))
     return _best(_Search(terrain, given, is_global).run().ends, given)
 
 
-def _on_all_rows(terrain: Terrain, rough: list[Climb]) -> list[Climb]:
+def _sampled(terrain: Terrain, length: int, extremes: bool) -> Terrain:
+    rows = terrain.objective.rows
+    sample = rows.sample(length, extremes)
+    if terrain.objective.prior:  # the sample must weigh against it as all the rows do
+        weights = np.ones(sample.length) if sample.weights is None else sample.weights
+        sample = sample.changed(weights=weights * (rows.n / sample.n))
+    return terrain.on(sample)
+
+
+def _carried_over(terrain: Terrain, rough: list[Climb], tolerance: float = 1e-6) -> list[Climb]:
+    """The climbs on more rows, from the best maxima of a sample."""
     peaks = sorted((end for end in rough if end.is_peak), key=lambda end: -end.point.value)
+    if not peaks:
+        return []
+    rows = peaks[0].point.objective.rows
+    # A sample can rank two maxima wrongly only if they are close on it.
+    margin = 3 * float(rows.n) / math.sqrt(min(rows.length, rows.n))
+    distinct = {round(end.point.value, 1): end for end in peaks}.values()
+    rivals = [end for end in distinct if end.point.value > peaks[0].point.value - margin]
+    # This close to the top, a closed form would only cost another pass over the rows.
+    kept = [step for step in terrain.steps if step.kind != "root" or step.may_vanish]
+    if not has_corners(terrain):
+        terrain = dataclasses.replace(terrain, steps=kept)
     ends: list[Climb] = []
-    for peak in peaks[:4]:
-        # A sample can rank two maxima wrongly only if they are close on it.
-        if peak.point.value < peaks[0].point.value - 3 * math.sqrt(peak.point.objective.rows.n):
-            break
-        if polished := polish(terrain, peak):
+    for peak in rivals[:4]:
+        if tolerance != _ROUGH and (polished := polish(terrain, peak)):
             ends.append(polished)
         elif start := terrain.at(off_edges(terrain, peak.point.values)):
-            ends.append(
-                climb_with_corners(terrain, start, True)
-                if has_corners(terrain)
-                else climb(terrain, start)
-            )
+            if has_corners(terrain):
+                ends.append(climb_with_corners(terrain, start, scan=True))
+            else:
+                known = [end for end in ends if end.end is End.MAXIMUM]
+                ends.append(climb(terrain, start, known, tolerance=tolerance))
     return ends
 
 

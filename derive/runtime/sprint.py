@@ -28,7 +28,10 @@ def sprint(terrain: Terrain, point: Point, tolerance: float) -> Climb:
         return ending
     if point.objective.rows.precise or point.value == math.inf:
         return ending
-    earlier = 0.0
+    n = float(point.objective.rows.n)
+    # On many rows, standard errors may wait for a pass of their own.
+    is_large, earlier = point.objective.rows.length > 20_000, 0.0
+    allowed = max(1e-20 * n, 0.1 * tolerance**3)  # squared standard errors
     for _ in range(_MOST_STEPS):
         values, score, hessian = (
             point.vector.tolist(),
@@ -52,7 +55,8 @@ def sprint(terrain: Terrain, point: Point, tolerance: float) -> Climb:
         longest = max(abs(move) * bends for move, bends in zip(step, curved, strict=True))
         length = min(1.0, _LONGEST_LOG_STRIDE / (longest + 1e-300))
         # Only at a regular maximum does each step shrink to about the square of the last.
-        arrived = decrement < 0.1 * tolerance and decrement < tolerance * earlier
+        drift = decrement / earlier if earlier else 1.0
+        arrived = drift < max(tolerance, 1e-3 * is_large) and decrement * drift**2 < allowed
         if not arrived and 0.1 * earlier < decrement < 1e-3 and earlier:
             break
         for _ in range(4):
@@ -65,7 +69,7 @@ def sprint(terrain: Terrain, point: Point, tolerance: float) -> Climb:
                 if not _may_need_more_digits(point, diagonal, least, curved, sizes):
                     ending.end, ending.point = (
                         End.MAXIMUM,
-                        Summit(point, np.array(moved), decrement),
+                        Summit(point, np.array(moved), decrement, drift),
                     )
                 return ending
             trial = terrain.at_vector(np.array(moved)) if inside else None
