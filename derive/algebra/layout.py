@@ -5,8 +5,9 @@ from __future__ import annotations
 import sympy as sp
 from sympy import Add, Expr, Mul
 
-from derive.algebra.ir import has_data, params_of
+from derive.algebra.ir import OVER_ROWS, elements, has_data, params_of
 from derive.algebra.signs import weak_sign
+from derive.algebra.sums import is_residual
 
 
 def is_negative(term: Expr) -> bool:
@@ -31,7 +32,7 @@ def fraction(expr: Expr) -> tuple[bool, list[Expr], list[Expr]]:
     for to_save_minus in (False, True) if expr.is_Mul else ():
         for at, factor in enumerate(factors):
             base, power = factor.args if factor.is_Pow and factor.exp == -1 else (factor, 1)
-            if base.is_Add and _turns(base, negative and to_save_minus):
+            if base.is_Add and _turns(base, negative and to_save_minus, power == -1):
                 negative, factors[at] = not negative, (-base) ** power
     above, below = [], []
     for factor in factors:
@@ -45,13 +46,24 @@ def fraction(expr: Expr) -> tuple[bool, list[Expr], list[Expr]]:
     return negative, [top] * (top != 1) + above, [bottom] * (bottom != 1) + below
 
 
-def _turns(bracket: Expr, to_save_minus: bool) -> bool:
+def _turns(bracket: Expr, to_save_minus: bool, is_divisor: bool) -> bool:
     subtracted = sum(map(is_negative, bracket.args))
     if sign := weak_sign(bracket):
         return sign < 0 < subtracted
-    return subtracted == len(bracket.args) or (
-        to_save_minus and 2 * subtracted >= len(bracket.args)
-    )
+    if subtracted == len(bracket.args):
+        return True
+    if is_residual(bracket):
+        return oriented(bracket) != bracket
+    if is_divisor and not any(element.tensor.kind in OVER_ROWS for element in elements(bracket)):
+        return False
+    return to_save_minus and 2 * subtracted >= len(bracket.args)
+
+
+def oriented(expr: Expr) -> Expr:
+    """Whichever of `expr` and its negative adds the data, as x − μ does."""
+    terms = Add.make_args(expr)
+    observed = [term for term in terms if has_data(term) and not params_of(term)] or terms
+    return -expr if all(map(is_negative, observed)) else expr
 
 
 def _place(expr: Expr) -> tuple[object, ...]:

@@ -79,6 +79,8 @@ class Notation(ScalarPrinter):
 
     def partial(self, subject: Math, unknowns: Sequence[Element], shape: Shape) -> Math:
         parts = [self.unknown(u, shape) for u in unknowns]
+        if len(parts) == 2 and sum(index in shape for u in unknowns for index in u.indices) > len(shape):
+            raise EntrywiseError  # the diagonal of a matrix is not a vector
         if len(parts) == 2 and len(shape) == 2:
             if any(len(set(shape) & set(u.indices)) != 1 for u in unknowns):
                 raise EntrywiseError
@@ -370,7 +372,7 @@ class Notation(ScalarPrinter):
             else:
                 raise EntrywiseError
             terms.append((minus, vector))
-        return ts.added(terms) if len(terms) > 1 or terms[0][0] else terms[0][1]
+        return ts.added(terms)
 
 
 def big_operator(sign: str, letter: Math, size: Math) -> Math:

@@ -10,7 +10,7 @@ from sympy import Add, Expr, Mul
 from derive.algebra import functions as fn
 from derive.algebra import typeset as ts
 from derive.algebra.ir import Element, Index, Kind, elements, has_data, is_kind, params_of
-from derive.algebra.layout import fraction, signed_terms
+from derive.algebra.layout import fraction, is_negative, oriented, signed_terms
 from derive.algebra.symbols import Symbols
 from derive.algebra.typeset import Binding, Math
 
@@ -84,7 +84,7 @@ class ScalarPrinter:
         if not isinstance(expr, Expr) or expr.is_Number and not expr.is_finite:
             return self._factor(expr)
         terms = [(minus, self.term(term, shape)) for minus, term in self._ordered(expr)]
-        return ts.added(terms) if len(terms) > 1 or terms[0][0] else terms[0][1]
+        return ts.added(terms)
 
     def _ordered(self, expr: Expr) -> list[tuple[bool, Expr]]:
         """Added terms lead, a number follows symbols as in x + 1, and sums come last."""
@@ -114,7 +114,7 @@ class ScalarPrinter:
     def product(self, expr: Expr, tail: Math | None = None) -> Math:
         """A fraction. A matrix `tail`, and sums and logarithms where they can, stand after it."""
         negative, *sides = fraction(expr)
-        above, below = _under_one_root(*sides)
+        above, below = _under_one_root(*_balanced(*sides))
         above.sort(key=self._lateness)
         below.sort(key=self._lateness)
         after: list[Expr] = []
@@ -125,7 +125,7 @@ class ScalarPrinter:
         if below:
             leading = [ts.quotient(ts.multiplied(leading), ts.multiplied(self._factors(below)))]
         product = ts.multiplied(leading + trailing)
-        return ts.added([(True, product)]) if negative else product
+        return ts.added([(negative, product)])
 
     def _lateness(self, factor: Expr) -> int:
         if self.is_operator(factor):
@@ -256,13 +256,6 @@ def evaluated(inner: Math, place: Math) -> Math:
     return ts.form("%s at %s", r"\left. %s \right|_{%s}", inner, place, binding=Binding.OPEN)
 
 
-def oriented(expr: Expr) -> Expr:
-    """Whichever of `expr` and its negative adds the data, as x − μ does."""
-    terms = Add.make_args(expr)
-    observed = [term for term in terms if has_data(term) and not params_of(term)] or terms
-    return -expr if all(term.could_extract_minus_sign() for term in observed) else expr
-
-
 def _number(number: Expr) -> Math:
     text = str(float(number) if number.is_Float else number)
     mantissa, _, exponent = text.partition("e")
@@ -270,6 +263,23 @@ def _number(number: Expr) -> Math:
         return ts.verbatim(text)
     scientific = Math(text, rf"{mantissa} \cdot 10^{{{int(exponent)}}}")
     return replace(scientific, binding=Binding.PRODUCT)
+
+
+def _balanced(above: list[Expr], below: list[Expr]) -> tuple[list[Expr], list[Expr]]:
+    """A fraction with no fractions in its brackets, and with (2π)^(−d/2) below its line."""
+    number = sp.S.One
+    sides: tuple[list[Expr], list[Expr]] = ([], [])
+    for side, factors in enumerate((above, below)):
+        for factor in factors:
+            content, rest = factor.primitive() if factor.is_Add else (sp.S.One, factor)
+            if factor.is_Rational:
+                content, rest = factor, sp.S.One
+            number *= content ** (-1 if side else 1)
+            if rest.is_Pow and is_negative(rest.exp) and not has_data(rest.base):
+                sides[1 - side].append(sp.Pow(rest.base, -rest.exp, evaluate=False))
+            else:
+                sides[side].append(rest)
+    return [sp.Integer(number.p), *sides[0]], [sp.Integer(number.q), *sides[1]]
 
 
 def _under_one_root(above: list[Expr], below: list[Expr]) -> tuple[list[Expr], list[Expr]]:

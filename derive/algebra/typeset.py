@@ -80,10 +80,16 @@ def call(function: Math, *arguments: Math) -> Math:
 
 def added(terms: Sequence[tuple[bool, Math]]) -> Math:
     """A sum of terms, each with whether it is subtracted."""
+    if len(terms) == 1 and not terms[0][0]:
+        return terms[0][1]
     (negative, first), *others = [(minus, term.within(Binding.OPEN)) for minus, term in terms]
     parts = [form("−%s", "-%s", first) if negative else first]
     parts += [form("− %s", "- %s", t) if minus else form("+ %s", "+ %s", t) for minus, t in others]
     return replace(joined(parts, " "), binding=Binding.SUM, terms=tuple(parts))
+
+
+# Factors that need no space between them, as in 2πσ² or 2n.
+_TOUCHING = re.compile(r"(\d+|π) [α-ω][^\x00-\x7f]*|\d+ [a-z][^\x00-\x7f]*")
 
 
 def multiplied(factors: Sequence[Math]) -> Math:
@@ -93,20 +99,20 @@ def multiplied(factors: Sequence[Math]) -> Math:
     is_open = last.binding is Binding.OPEN
     parts = [factor.within(Binding.PRODUCT) for factor in others]
     parts.append(last if is_open else last.within(Binding.PRODUCT))
-    latex = parts[0].latex
+    text, latex = parts[0].text, parts[0].latex
     for before, part in zip(parts, parts[1:], strict=False):
         if re.match(r"\d|\\frac\{\d", part.latex) and re.search(r"^\d+$", before.latex):
             latex += r" \cdot"
         elif any(re.match(r"(\\\w*hat\{)?\\mathrm", p.latex) for p in (before, part)):
             latex += r" \,"  # or two words would run together
         latex += " " + part.latex
-    text = " ".join(part.text for part in parts)
+        text += " " * (not _TOUCHING.fullmatch(f"{before.text} {part.text}")) + part.text
     return Math(text, latex, Binding.OPEN if is_open else Binding.PRODUCT)
 
 
 def quotient(above: Math, below: Math) -> Math:
     top, bottom = above.within(Binding.PRODUCT).text, below.within(Binding.POWER).text
-    line = " / " if " " in top + bottom else "/"
+    line = " / " if " " in top or " " in bottom and len(top) > 2 else "/"
     return Math(top + line + bottom, rf"\frac{{{above.latex}}}{{{below.latex}}}", Binding.QUOTIENT)
 
 
@@ -142,7 +148,8 @@ def subscripted(base: Math, subscripts: Sequence[Math]) -> Math:
     short = all(len(part.text) == 1 for part in subscripts)
     latex = joined(subscripts, "" if short else ", ", " " if short else ", ").latex
     # Σₖ would pass for a sum.
-    if short and not any(map(str.isascii, lowered)) and not base.text.startswith("Σ"):
+    is_plain = not base.text.startswith("Σ") and "_" not in base.text
+    if short and is_plain and not any(map(str.isascii, lowered)):
         text = base.text + lowered
     else:
         text = f"{base.text}[{joined(subscripts).text}]"

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import sympy as sp
 from sympy import Expr, Mul
 
 from derive.algebra import sums
 from derive.algebra import typeset as ts
-from derive.algebra.ir import Element, Kind, Tensor, free_indices, is_kind, params_of, tensors
+from derive.algebra.ir import Element, Kind, Tensor, free_indices, is_kind, labels_of, params_of, rename, tensors
 from derive.algebra.rational import tidy
 from derive.algebra.scalars import Shape, evaluated
 from derive.algebra.signs import is_positive
 from derive.algebra.typeset import Math
 from derive.explain.document import EQUALS, Formula
 from derive.explain.page import ZERO, Page
-from derive.explain.statistics import Blocks, at_critical_point, fisher_information
+from derive.explain.statistics import Blocks, at_critical_point, fisher_information, reads_response
 from derive.solve.plan import Derivatives, Rule, Step
 
 _LONGEST_HESSIAN = 650  # characters; nobody learns anything from more
@@ -34,16 +36,38 @@ _WHY_GLOBAL = {
 }
 
 
-def _smooth_blocks(page: Page, hessian: Blocks) -> Blocks:
-    """The blocks in free, smooth parameters. A matrix's would need four subscripts."""
+def _smooth_blocks(page: Page, hessian: Blocks, *structures: str) -> Blocks:
+    """The blocks in smooth parameters of the given structures."""
     plan = page.plan
     irregular = {param for step in plan.steps if not step.regular for param in step.params}
 
     def is_shown(param: Tensor) -> bool:
-        is_free = page.problem.domains[param.name].structure == "entries"
-        return is_free and param not in irregular and param not in plan.kinked
+        is_smooth = param not in irregular and param not in plan.kinked
+        return is_smooth and page.problem.domains[param.name].structure in structures
 
     return {pair: entry for pair, entry in hessian.items() if all(is_shown(u.tensor) for u in pair)}
+
+
+def _non_zero(page: Page, blocks: Blocks) -> Blocks:
+    """The blocks that are not 0, with those that vanish between classes taken within one class."""
+    kept = {}
+    for (u, v), entry in blocks.items():
+        for first, second in zip(u.indices, v.indices, strict=False):
+            if first.axis != second.axis:
+                continue
+            delta = page.graph.delta(first, second)
+            is_identity = first not in free_indices(entry.xreplace({delta: 1}))
+            if entry.xreplace({delta: 0}) == 0 and not (
+                is_identity and page.symbols.is_vector(first.axis)
+            ):
+                v, entry = rename(v, {second: first}), rename(entry, {second: first})
+        if entry != 0:
+            kept[u, v] = entry
+    return kept
+
+
+def _rest_are_zero(blocks: Blocks, shown: Blocks) -> str:
+    return " The entries not shown are 0." * (list(blocks) != list(shown))
 
 
 def _is_diagonal(pair: tuple[Element, Element]) -> bool:
@@ -58,7 +82,9 @@ def written(page: Page, pair: tuple[Element, Element], entry: Expr) -> Expr:
 def write_second_order(page: Page, subject: Math, derivatives: Derivatives) -> None:
     plan = page.plan
     page.section("Second-order check")
-    hessian = {} if plan.mixture else _smooth_blocks(page, derivatives.hessian)
+    # A matrix parameter's block would need four subscripts.
+    structures = () if plan.mixture else ("entries", "simplex")
+    hessian = _smooth_blocks(page, derivatives.hessian, *structures)
     settled = False
     if hessian and _write_hessian(page, subject, hessian) and not plan.numeric:
         settled = _write_at_estimate(page, subject, derivatives.value, hessian)
@@ -77,14 +103,14 @@ def write_second_order(page: Page, subject: Math, derivatives: Derivatives) -> N
 
 
 def _write_hessian(page: Page, subject: Math, hessian: Blocks) -> bool:
-    blocks = {pair: written(page, pair, entry) for pair, entry in hessian.items() if entry != 0}
+    blocks = {pair: written(page, pair, entry) for pair, entry in _non_zero(page, hessian).items()}
     formulas = [page.derivative(subject, pair, entry) for pair, entry in blocks.items()]
     if sum(len(right.text) for _, right in formulas) > _LONGEST_HESSIAN:
         page.say("The second derivatives are too long to print. The generated code has them.")
         return False
     page.introduce(*blocks.values())
     shown = list(dict.fromkeys(u.tensor for u, _ in hessian))
-    rest = " The other second derivatives are 0." * (len(blocks) < len(hessian))
+    rest = _rest_are_zero(hessian, blocks)
     if len(shown) < len(page.problem.params):
         page.say("Differentiate again in {}." + rest, page.list_of(shown))
     else:
@@ -96,27 +122,28 @@ def _write_hessian(page: Page, subject: Math, hessian: Blocks) -> bool:
 
 def _write_at_estimate(page: Page, subject: Math, objective: Expr, hessian: Blocks) -> bool:
     """Whether the signs show the Hessian to be negative definite there."""
-    reduced = at_critical_point(page.graph, objective, hessian)
+    reduced = at_critical_point(page.problem, objective, hessian)
     signs = {pair: _definiteness(page, entry) for pair, entry in reduced.items()}
     settled = all(signs[pair] if _is_diagonal(pair) else e == 0 for pair, e in reduced.items())
-    if reduced != hessian and settled:
-        page.say("At the critical point the score is zero, which simplifies this to")
-        with page.accented(page.problem.params):
-            place = ts.joined(page.list_of(page.problem.params))
-        for pair in (pair for pair in reduced if hessian[pair] != 0):
-            value = page.textbook(reduced[pair], naming=False)
+    params = list(dict.fromkeys(u.tensor for u, _ in hessian))
+    if reduced != hessian and (settled or len(reduced) == 1):
+        vanish = any(reduced[pair] == 0 != entry for pair, entry in hessian.items())
+        effect = "the mixed derivatives vanish and the others are" if vanish else "this becomes"
+        page.say(f"At the critical point the score is zero, so {effect}")
+        for pair, entry in _non_zero(page, reduced).items():
+            value = page.textbook(entry, naming=False)
             left = page.derivative(subject, pair, value)[0]
             with page.accented(page.problem.params):
                 chain = [(EQUALS, page.derivative(subject, pair, value)[1])]
-            if _is_diagonal(pair) and not pair[0].indices:
+                place = ts.joined(page.list_of(params))
+            if settled and pair[0] == pair[1] and r"\top" not in left.latex:
                 chain.append((ts.verbatim("<"), ZERO))
             page.add(Formula(evaluated(left, place), tuple(chain)))
     if settled:
-        is_number = len(reduced) == 1 and not next(iter(reduced))[0].indices
+        is_number = len(params) == 1 and not params[0].axes
         verdict = "This is negative" if is_number else "This Hessian is negative definite"
-        full_rank = ", if the columns are linearly independent" * ("rank" in signs.values())
-        shown = list(dict.fromkeys(u.tensor for u, _ in hessian))
-        page.say(f"{verdict}{full_rank}, so the point is a maximum in {{}}.", page.list_of(shown))
+        full_rank = " if the columns are linearly independent" * ("rank" in signs.values())
+        page.say(f"{verdict}{full_rank}, so the point is a maximum in {{}}.", page.list_of(params))
     return settled
 
 
@@ -170,37 +197,37 @@ def _why_global(step: Step) -> str:
 
 def write_information(page: Page) -> None:
     plan, problem = page.plan, page.problem
-    pairs = list(_smooth_blocks(page, plan.likelihood.hessian))
-    if plan.kinked or any(map(params_of, problem.support)) or plan.mixture or not pairs:
+    hessian = _smooth_blocks(page, plan.likelihood.hessian, "entries")
+    if plan.kinked or any(map(params_of, problem.support)) or plan.mixture or not hessian:
         return
     page.section("Fisher information")
     observed = "Standard errors come from the observed information, minus the Hessian at the fit."
-    if not (information := fisher_information(problem, pairs)):
+    totals = {
+        pair: tidy(sums.row_total(page.graph, entry, merge=True))
+        for pair, entry in fisher_information(problem, hessian).items()
+    }
+    if not totals:
         page.say("No closed form was found for the expected Hessian. " + observed)
         return
-    blocks = {pair: written(page, pair, _total(page, entry)) for pair, entry in information.items()}
+    blocks = {pair: written(page, pair, entry) for pair, entry in _non_zero(page, totals).items()}
     page.introduce(*blocks.values())
-    has_classes = any(domain.structure == "label" for domain in problem.domains.values())
-    counts = any(tensor.kind is Kind.DELTA for e in blocks.values() for tensor in tensors(e))
-    given = ", given the rows' classes" * (has_classes and counts and not plan.pinned)
-    if any(
-        page.textbook(-plan.likelihood.hessian[p]) != page.textbook(_total(page, information[p]))
-        for p in pairs
-    ):
-        reason = "The score has mean zero, which gives the mean of each statistic in the Hessian."
-    else:
+    if not any(reads_response(problem, entry) for entry in hessian.values()):
         reason = "The Hessian does not depend on the response, so it is its own mean."
-    page.say(f"The information is minus the expected Hessian{given}. {reason}")
+    else:
+        proviso = "If the density totals one, the" if not problem.response else "The"
+        reason = f"{proviso} score has mean zero, which gives the mean of each statistic in it."
+    has_labels = any(labels_of(t.body) for e in totals.values() for t in tensors(e) if t.body)
+    page.say(
+        "The information for {} is minus the expected Hessian"
+        f"{', given the classes of the rows' * has_labels}. {reason}{_rest_are_zero(totals, blocks)}",
+        page.list_of(dict.fromkeys(u.tensor for u, _ in hessian)),
+    )
     for pair, entry in blocks.items():
         indices = [index for unknown in pair for index in unknown.indices]
-
-        def symbol(shape: Shape, pair: tuple[Element, Element] = pair) -> Math:
-            parts = [page.notation.unknown(u, shape) for u in pair]
-            return ts.form("ℐ(%s)", r"\mathcal{I}_{%s}", ts.joined(parts))
-
-        page.show(*page.sides(symbol, indices, entry))
+        page.show(*page.sides(partial(_information_symbol, page, pair), indices, entry))
     page.say(observed)
 
 
-def _total(page: Page, entry: Expr) -> Expr:
-    return tidy(sums.row_total(page.graph, entry, merge=True))
+def _information_symbol(page: Page, pair: tuple[Element, Element], shape: Shape) -> Math:
+    parts = [page.notation.unknown(unknown, shape) for unknown in pair]
+    return ts.form("ℐ(%s)", r"\mathcal{I}_{%s}", ts.joined(parts))

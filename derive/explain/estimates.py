@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.algebra import typeset as ts
-from derive.algebra.ir import Element, Kind, Tensor, elements, is_kind, rename, tensors
+from derive.algebra.ir import Element, Kind, Tensor, elements, free_indices, is_kind, rename, tensors
 from derive.algebra.symbols import Accent
 from derive.algebra.typeset import Math
 from derive.explain.page import ZERO, Page
@@ -28,7 +28,8 @@ def write_critical_point(page: Page, derivatives: Derivatives) -> None:
         )
     if plan.numeric:
         page.say(
-            "No closed form was found for {}, which {} left to iteration.",
+            "The estimate is where the score is zero. " * (not plan.steps and not plan.kinked)
+            + "No closed form was found for {}, which {} left to iteration.",
             page.list_of(plan.numeric),
             "are" if plan.numeric[1:] else "is",
         )
@@ -37,33 +38,49 @@ def write_critical_point(page: Page, derivatives: Derivatives) -> None:
 def _write_step(page: Page, step: Step, derivatives: Derivatives) -> None:
     symbols = page.list_of(step.params)
     scores = list(map(page.textbook, _scores(step, derivatives)))
-    page.introduce(*scores)
-    substituted = ", with the closed form for {} substituted" * bool(step.assumes)
+    substituted = ", with the closed form for {} put in" * bool(step.assumes)
     assumed = [page.list_of(step.assumes)] * bool(step.assumes)
     if step.rule is Rule.SIMPLEX:
-        multiplier = page.symbols.name(
-            page.symbols.spare("λ", "ν", "κ"),
-            [page.symbols.index(index) for index in step.unknowns[0].indices[:-1]],
-        )
-        page.say(
-            "The entries of {} total one, so with a Lagrange multiplier every entry's score is "
-            "the same.",
-            symbols,
-        )
-        page.show(page.sides(lambda _: ZERO, step.unknowns[0].indices, scores[0])[1], multiplier)
-        page.say("Each entry is then proportional to the coefficient of its logarithm.")
+        _write_constraint(page, step.unknowns[0], scores[0])
     elif step.regular:
+        page.introduce(*scores)
         page.say(f"Set the score for {{}} to zero{substituted}.", symbols, *assumed)
         for unknown, score in zip(step.unknowns, scores, strict=True):
             page.show(page.sides(lambda _: ZERO, unknown.indices, score)[1], ZERO)
         page.say("{}", step.rule.value)
+        if step.system and len(step.unknowns) == 1:
+            _write_normal_equations(page, step.unknowns[0], step.system[0][0][0], step.system[1][0])
     else:
-        page.say(f"Take {{}}{substituted}. {{}}", symbols, *assumed, step.rule.value)
+        reason = step.rule.value[0].lower() + step.rule.value[1:]
+        page.say(f"For {{}}{substituted}, {{}}", symbols, *assumed, reason)
     for sides in estimates(page, page.plan, step):
         page.show(*sides, is_result=True)
-    for mean in _new_means(page):
-        page.say("Here {} is the sample mean.", mean)
+        for mean in (page.symbols.leaf(tensor, ()) for tensor in page.means.values()):
+            if mean.latex in sides[-1].latex and page.is_first(mean):
+                page.say("Here {} is the sample mean.", mean)
+    if len(step.unknowns) > 1:
+        page.say("Each of these holds the others, so they are solved together.")
     _write_other_roots(page, step)
+
+
+def _write_constraint(page: Page, unknown: Element, score: Expr) -> None:
+    page.introduce(score)
+    page.say(
+        "The entries of {} total one, so at the maximum every entry's score equals the same "
+        "Lagrange multiplier.",
+        page.symbol(unknown.tensor),
+    )
+    left = page.sides(lambda _: ZERO, unknown.indices, score)[1]
+    subscripts = [page.symbols.index(index) for index in unknown.indices[:-1]]
+    page.show(left, page.symbols.name(page.symbols.spare("λ", "ν", "κ"), subscripts))
+    page.say("Multiplying by the entry and summing gives the multiplier, and so")
+
+
+def _write_normal_equations(page: Page, unknown: Element, matrix: Expr, side: Expr) -> None:
+    (column,) = set(free_indices(matrix)) - set(unknown.indices)
+    entry = rename(unknown, {unknown.indices[-1]: column})
+    product = page.graph.define(Kind.SUM, page.textbook(matrix, False) * entry, bound=(column,))
+    page.show(*page.sides(lambda _: ZERO, unknown.indices, product, page.textbook(side, False))[1:])
 
 
 def _scores(step: Step, derivatives: Derivatives) -> Sequence[Expr]:
@@ -104,7 +121,7 @@ def _through_means(page: Page, root: Expr) -> list[Expr]:
                 means[total] = page.graph.count * _mean_of(page, column)
     shorter = sp.factor_terms(root.xreplace(means)) if means else root
     has_sums = any(tensor.kind is Kind.ROW_SUM for tensor in tensors(shorter))
-    return [] if has_sums or not means else [shorter]
+    return [] if has_sums or len(means) != 1 else [shorter]
 
 
 def _mean_of(page: Page, column: Element) -> Expr:
@@ -113,13 +130,6 @@ def _mean_of(page: Page, column: Element) -> Expr:
         page.means[data] = Tensor(Kind.DATA, data.name, data.axes, range=data.range)
         page.symbols.accents[page.means[data]] = ts.barred
     return page.means[data](*column.indices)
-
-
-def _new_means(page: Page) -> list[Math]:
-    last = page.sections[-1].blocks[-1]
-    means = [page.symbols.leaf(mean, ()) for mean in page.means.values()]
-    shown = " ".join(side.latex for _, side in getattr(last, "chain", ()))
-    return [mean for mean in means if mean.latex in shown and page.is_first(mean)]
 
 
 def _write_other_roots(page: Page, step: Step) -> None:

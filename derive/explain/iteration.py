@@ -25,8 +25,9 @@ def write_iteration(page: Page, subject: Math, derivatives: Derivatives) -> None
             page.list_of(plan.kinked),
         )
         return
-    if plan.steps and _write_profile(page):
+    if plan.steps:
         subject = _PROFILE
+        _write_profile(page)
     page.say("Newton's method steps to the top of the local quadratic.")
     if plan.steps or not _write_matrix_update(page, derivatives):
         _write_update(page, subject)
@@ -36,39 +37,35 @@ def write_iteration(page: Page, subject: Math, derivatives: Derivatives) -> None
     )
 
 
-def _write_profile(page: Page) -> bool:
+def _write_profile(page: Page) -> None:
     plan = page.plan
-    exact = getattr(plan, "profile", None)
     solved = [param for step in plan.steps for param in step.params]
-    if exact is None or any(
-        s.needs and len(s.unknowns) + len(s.alternatives) > 1 for s in plan.steps
-    ):
-        return False
-    profile = page.textbook(exact, naming=False)
+    symbol = page.of_params(_PROFILE, plan.numeric)
+    opening = "Putting in the closed form for {} leaves the profile"
+    profile = page.textbook(plan.profile, naming=False)
     with page.accented(solved):
         value = page.math(profile)
-    if len(value.text) > _LONGEST:
-        return False
+    # A system or a choice of roots has no single formula to put in.
+    coupled = [step for step in plan.steps if not set(step.needs).isdisjoint(plan.numeric)]
+    remaining = {param for step in coupled for param in step.params} & tensors(profile)
+    if remaining or len(value.text) > _LONGEST:
+        page.say(opening + " {}.", page.list_of(solved), symbol)
+        return
     page.introduce(profile)
-    page.say(
-        "With the closed form for {} put in, what remains is the profile", page.list_of(solved)
-    )
-    page.show(page.of_params(_PROFILE, plan.numeric), value)
-    unknowns = [page.graph.generic(param) for param in plan.numeric]
+    page.say(opening, page.list_of(solved))
+    page.show(symbol, value)
     try:
-        scores = [page.textbook(differentiate(page.graph, exact, u), False) for u in unknowns]
+        slopes = {u: differentiate(page.graph, plan.profile, u) for u in map(page.graph.generic, plan.numeric)}
     except NotDifferentiableError:
-        return True
+        return
+    scores = {unknown: page.textbook(slope, naming=False) for unknown, slope in slopes.items()}
     with page.accented(solved):
-        formulas = [
-            page.derivative(_PROFILE, [u], s) for u, s in zip(unknowns, scores, strict=True)
-        ]
+        formulas = [page.derivative(_PROFILE, [u], score) for u, score in scores.items()]
     if sum(len(right.text) for _, right in formulas) <= _LONGEST:
-        page.introduce(*scores)
-        page.say("The estimate is where its derivative is zero.")
+        page.introduce(*scores.values())
+        page.say("The estimate is where the profile's score is zero.")
         for sides in formulas:
             page.show(*sides)
-    return True
 
 
 def _write_update(page: Page, subject: Math) -> None:

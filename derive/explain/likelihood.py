@@ -23,11 +23,12 @@ _DOMAINS = {
     "Real": "real",
     "Positive": "positive",
     "NonNegative": "non-negative",
+    "Unit": "from 0 to 1",
     "Binary": "0 or 1",
     "Count": "a count",
     "Simplex": "non-negative with total 1",
     "PositiveDefinite": "positive definite",
-    "Design": "covariates, led by a 1 for the intercept",
+    "Design": "covariates with a leading 1 for the intercept",
 }
 
 
@@ -59,6 +60,8 @@ def write_model(page: Page) -> None:
     params = [(page.symbol(param), param.name, param) for param in problem.params]
     _declare(page, "The parameters are " if params[1:] else "The parameter is ", [], params)
     used = {tensor.name for part in (problem.logpdf, problem.prior) for tensor in tensors(part)}
+    used |= {axis.name for param in problem.params for axis in param.axes}
+    used |= {tensor.name for condition in problem.support for tensor in tensors(condition)}
     for name in filter(used.__contains__, problem.constants):
         default = str(problem.constants[name])
         page.say(
@@ -92,7 +95,7 @@ def _declare(
         values.append(symbol)
         if axes:
             values.append(ts.joined([_size(page, axis) for axis in axes], " × ", r" \times "))
-            phrase = "one of {} classes" if isinstance(found, Index) else "{} entries, " + phrase
+            phrase = "one of {} classes" if isinstance(found, Index) else "of size {}, " + phrase
         phrases.append(f"{{}} ({phrase})")
     listed = ", ".join(phrases[:-1]) + " and " * (len(phrases) > 1) + phrases[-1]
     page.say(opening + listed + ".", *values)

@@ -44,7 +44,7 @@ def random_columns(problem: Problem) -> list[str]:
     return list(problem.response or modelled)
 
 
-def _reads(problem: Problem, expr: Expr) -> bool:
+def reads_response(problem: Problem, expr: Expr) -> bool:
     names = random_columns(problem)
     return any(tensor.kind is Kind.DATA and tensor.name in names for tensor in tensors(expr))
 
@@ -57,7 +57,7 @@ def sufficient_statistics(plan: Plan) -> list[Expr]:
 
     def is_random(expr: Expr) -> bool:
         labels = {index.label for index in labels_of(expr)}
-        return _reads(problem, expr) or not labels.isdisjoint(random_columns(problem))
+        return reads_response(problem, expr) or not labels.isdisjoint(random_columns(problem))
 
     found = []
     try:
@@ -68,6 +68,7 @@ def sufficient_statistics(plan: Plan) -> list[Expr]:
                     found += _statistics_of(graph, data, moving)
     except _InseparableError:
         return []
+    found = [statistic for statistic in found if is_random(statistic.tensor.body)]
     found += [element for bound in plan.bounds for element in elements(bound.value)]
     distinct = {element.tensor: element for element in found if element != graph.count}
     statistics = [e for e in distinct.values() if e.tensor.body is not None]
@@ -137,18 +138,20 @@ def _eliminated(
     return {key: Add(*(c * u for u, c in linear(entry).items())) for key, entry in blocks.items()}
 
 
-def _scores(graph: Graph, value: Expr, blocks: Blocks) -> list[Expr]:
+def _scores(problem: Problem, value: Expr, blocks: Blocks) -> list[Expr]:
     unknowns = dict.fromkeys(unknown for pair in blocks for unknown in pair)
-    return [differentiate(graph, value, unknown) for unknown in unknowns]
+    free = (u for u in unknowns if problem.domains[u.tensor.name].structure == "entries")
+    return [differentiate(problem.graph, value, unknown) for unknown in free]
 
 
-def at_critical_point(graph: Graph, objective: Expr, hessian: Blocks) -> Blocks:
-    """The Hessian, simplified by the score being zero."""
+def at_critical_point(problem: Problem, objective: Expr, hessian: Blocks) -> Blocks:
+    """The Hessian, simplified by the score being zero in each unconstrained parameter."""
+    graph = problem.graph
 
     def is_statistic(factor: Expr) -> bool:
         return any(tensor.kind is Kind.DATA for tensor in tensors(factor))
 
-    scores = [split_statistics(graph, score) for score in _scores(graph, objective, hessian)]
+    scores = [split_statistics(graph, score) for score in _scores(problem, objective, hessian)]
     split = {key: split_statistics(graph, entry) for key, entry in hessian.items()}
     reduced = _eliminated(scores, split, is_statistic)
     return {key: min(tidy(reduced[key]), hessian[key], key=_weight) for key in hessian}
@@ -168,7 +171,7 @@ def fisher_information(problem: Problem, pairs: Iterable[tuple[Element, Element]
 
     def opened(expr: Expr) -> Expr:
         def hides_response(named: Element) -> bool:
-            return named.tensor not in residuals and _reads(problem, named)
+            return named.tensor not in residuals and reads_response(problem, named)
 
         return inline_lets(graph, expr, hides_response)
 
@@ -179,8 +182,8 @@ def fisher_information(problem: Problem, pairs: Iterable[tuple[Element, Element]
     }
     if any(sp.count_ops(entry) > MOST_OPERATIONS for entry in hessian.values()):
         return {}
-    scores = map(opened, _scores(graph, problem.logpdf, hessian))
-    expected = _eliminated(scores, hessian, lambda factor: _reads(problem, factor))
-    if any(_reads(problem, entry) for entry in expected.values()):
+    scores = map(opened, _scores(problem, problem.logpdf, hessian))
+    expected = _eliminated(scores, hessian, lambda factor: reads_response(problem, factor))
+    if any(reads_response(problem, entry) for entry in expected.values()):
         return {}
     return {key: -entry for key, entry in expected.items()}

@@ -6,7 +6,6 @@ their logarithms, and what a reader expects under a letter, such as pᵢ or S, i
 
 from __future__ import annotations
 
-import itertools
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -18,6 +17,7 @@ from derive.algebra import sums
 from derive.algebra.ir import (
     OVER_ROWS,
     Element,
+    Graph,
     Index,
     Kind,
     Tensor,
@@ -31,15 +31,17 @@ from derive.algebra.ir import (
     tensors,
     varies,
 )
-from derive.algebra.scalars import Det, NormalDensity, oriented
+from derive.algebra.layout import oriented
+from derive.algebra.scalars import Det, NormalDensity
 from derive.algebra.signs import range_of
 from derive.algebra.substitute import inline_lets
 from derive.algebra.symbols import Symbols
+from derive.explain.simplify import collected, shortest, with_named_ratios, written_size
 from derive.solve.plan import Plan
 
 Classes = Mapping[Index, Index]
 # The number of symbols past which a part of the density, or of a derivative, gets a letter.
-_LONG_IN_DENSITY, _LONG_ELSEWHERE = 7, 30
+_LONG_IN_LOG, _LONG_IN_DENSITY, _LONG_ELSEWHERE = 3, 7, 30
 
 
 class Textbook:
@@ -51,7 +53,12 @@ class Textbook:
         self._naming = True
         self._known: dict[object, Expr] = {}
         self._in_density = tensors(plan.problem.logpdf)
-        self._shares = "rγw" if plan.mixture else "pqs"
+        self._in_logs = {
+            node.args[0]
+            for body in (plan.problem.logpdf, *(t.body for t in self._in_density if t.body))
+            for node in body.atoms(fn.Log1p)
+        }
+        self._is_mixture = plan.mixture is not None
         self._log_mean = None
         if plan.prediction and plan.prediction.kind == "mean":
             mean = inline_lets(self.graph, plan.prediction.formula)
@@ -60,7 +67,7 @@ class Textbook:
 
     def __call__(self, expr: Expr, naming: bool = True) -> Expr:
         self._naming = naming
-        return self._rewritten(expr, {})
+        return collected(self._rewritten(expr, {}))
 
     def name(self, body: Expr, letters: str, always: bool = False) -> Expr:
         """`body` under the first of `letters` that is free."""
@@ -106,7 +113,7 @@ class Textbook:
         if isinstance(expr, sp.Piecewise) or expr.is_Relational:
             return expr.func(*arguments, evaluate=False)
         if expr.is_Mul:
-            return _with_named_ratios(_without_guards(self, arguments))
+            return with_named_ratios(_without_guards(self.graph, arguments))
         if expr.is_Pow and arguments[1] == -1 and varies(arguments[0]):
             odds = arguments[0] - 1
             if isinstance(odds, sp.exp):
@@ -153,12 +160,18 @@ class Textbook:
 
     def _exp(self, exponent: Expr, classes: Classes) -> Expr:
         # Only an exponent that is written out shows its logarithms.
-        opened = inline_lets(self.graph, exponent, lambda e: e.tensor.name != sums.RESIDUAL)
+        opened = inline_lets(self.graph, exponent, lambda e: e.tensor.name != sums.RESIDUAL and e not in self._in_logs)
         value = self.exponential(self._rewritten(opened, classes))
-        is_share = any(is_kind(-term, Kind.LOGSUMEXP) for term in Add.make_args(exponent))
-        if is_share and per_row(value) and free_indices(value):
-            return self.name(value, self._shares)
-        return value
+        totals = [-term for term in Add.make_args(exponent) if is_kind(-term, Kind.LOGSUMEXP)]
+        if not (totals and per_row(value) and free_indices(value)):
+            return value
+        joint, (component,) = self.graph.opened(totals[0])
+        own = [index for index in free_indices(value) if index.axis == component.axis]
+        if not self._is_mixture or exponent + totals[0] != rename(joint, {component: own[0]}):
+            return self.name(value, "pqs")
+        term = self.name(self._exp(joint, classes), "gtc")
+        total = self.graph.define(Kind.SUM, term, bound=(component,))
+        return self.name(rename(term, {component: own[0]}) / total, "rγw")
 
     def exponential(self, exponent: Expr) -> Expr:
         """exp of a rewritten expression, with each multiple of a logarithm as a power."""
@@ -179,7 +192,7 @@ class Textbook:
             (1 / base) ** -power if _is_better_inverted(base, power) else base**power
             for power, base in bases.items()
         ]
-        return _with_named_ratios([*factors, sp.exp(Add(*rest))])
+        return with_named_ratios([*factors, sp.exp(Add(*rest))])
 
     def _base(self, logarithm: Expr) -> Expr | None:
         """What `logarithm` is the logarithm of, if it is one."""
@@ -214,12 +227,18 @@ class Textbook:
         body = self._rewritten(body, classes)
         if tensor.kind is Kind.LET:
             longest = _LONG_IN_DENSITY if tensor in self._in_density else _LONG_ELSEWHERE
-            is_long = _size(body) > longest and not free_indices(body) and not labels_of(body)
+            longest = _LONG_IN_LOG if element in self._in_logs else longest
+            is_long = written_size(body) > longest and not free_indices(body) and not labels_of(body)
             return self.name(body, "uzvtabc") if is_long else body
         if tensor.kind in (Kind.LOGSUMEXP, Kind.ROW_LOGSUMEXP):
             kind = Kind.SUM if bound else Kind.ROW_SUM
             return sp.log(graph.define(kind, self.exponential(body), bound=bound))
+        if bound and is_kind(body, Kind.ROW_SUM) and self._is_share(body.tensor.body):
+            return graph.count  # a row's responsibilities total one
         return graph.define(tensor.kind, body, bound=bound, range=tensor.range)
+
+    def _is_share(self, expr: Expr) -> bool:
+        return is_kind(expr, Kind.DATA) and expr.tensor in self.stand_ins.values()
 
     def _row_sum(self, body: Expr) -> Expr:
         rest, membership = sums.partition(body, lambda f: is_kind(f, Kind.DELTA) and per_row(f))
@@ -227,7 +246,7 @@ class Textbook:
         if is_kind(membership, Kind.DELTA):
             label, other = sorted(membership.indices, key=lambda index: not index.label)
             classes = {label: other}
-        outside, inside = sums.partition(self._rewritten(rest, classes), per_row)
+        outside, inside = sums.partition(shortest(self._rewritten(rest, classes)), per_row)
         total = self.graph.define(Kind.ROW_SUM, membership * inside, range=range_of(inside))
         residuals = [f for f in Mul.make_args(inside) if sums.is_residual(f)]
         vectors = [i for i in free_indices(inside) if self.symbols.is_vector(i.axis)]
@@ -239,10 +258,6 @@ class Textbook:
 def _leaves(expr: Expr) -> list[Expr]:
     """The factors of each term."""
     return [factor for term in Add.make_args(expr) for factor in Mul.make_args(term)]
-
-
-def _size(expr: Expr) -> int:
-    return sum(node.is_Symbol for node in sp.preorder_traversal(expr))
 
 
 def _is_better_inverted(base: Expr, power: Expr) -> bool:
@@ -261,33 +276,15 @@ def _is_count(expr: Expr) -> bool:
     return all(c.is_Integer and is_kind(x, Kind.DATA) and x.tensor.integer for c, x in terms)
 
 
-def _without_guards(textbook: Textbook, factors: list[Expr]) -> list[Expr]:
+def _without_guards(graph: Graph, factors: list[Expr]) -> list[Expr]:
     """A product without [x ≠ 0] beside x, which only tells the computer that 0 log 0 is 0."""
 
     def is_guard(factor: Expr) -> bool:
         if not is_kind(factor, Kind.INDICATOR):
             return False
-        condition = textbook.graph.opened(factor)[0]
+        condition = graph.opened(factor)[0]
         return isinstance(condition, sp.Ne) and condition.rhs == 0 and condition.lhs in factors
 
     return [factor for factor in factors if not is_guard(factor)]
 
 
-def _with_named_ratios(factors: list[Expr]) -> Expr:
-    """A product, with three gamma functions as a binomial coefficient or a beta function."""
-    product = Mul(*factors)
-    gammas: dict[int, list[tuple[Expr, Expr]]] = {1: [], -1: []}
-    for factor in Mul.make_args(product):
-        base, power = factor.as_base_exp()
-        if isinstance(base, sp.gamma | sp.factorial) and power in gammas:
-            gammas[power].append((base, base.args[0] + int(isinstance(base, sp.factorial))))
-    for top, whole in gammas[1]:
-        for (left, a), (right, b) in itertools.permutations(gammas[-1], 2):
-            if whole + 1 == a + b and isinstance(left, sp.factorial) and _size(a) <= _size(b):
-                ratio = sp.binomial(whole - 1, a - 1, evaluate=False)
-            elif whole == a + b and params_of(a) and params_of(b):
-                ratio = 1 / sp.beta(a, b, evaluate=False)
-            else:
-                continue
-            return product / top * left * right * ratio
-    return product

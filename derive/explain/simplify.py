@@ -1,0 +1,75 @@
+"""Shorter spellings of an expression, for a reader."""
+
+from __future__ import annotations
+
+import itertools
+from collections import defaultdict
+
+import sympy as sp
+from sympy import Add, Expr, Mul
+
+from derive.algebra import sums
+from derive.algebra.ir import Element, Kind, elements, free_indices, is_kind, params_of
+from derive.algebra.rational import factored
+
+_MOST_TO_FACTOR = 40  # symbols; factoring more is slow and seldom helps
+
+
+def written_size(expr: Expr) -> int:
+    """The number of symbols written in `expr`."""
+    return sum(node.is_Symbol for node in sp.preorder_traversal(expr))
+
+
+def shortest(expr: Expr) -> Expr:
+    """`expr`, or its factored form if that is clearly shorter."""
+    if not expr.has(Add) or written_size(expr) > _MOST_TO_FACTOR:
+        return expr
+    other = factored(expr)
+    return other if written_size(other) < written_size(expr) else expr
+
+
+def _carries(factor: Expr) -> bool:
+    """Whether `factor` is what its term is about: a sum, a logarithm, a vector or the like."""
+    if isinstance(factor, Element):
+        is_sum = is_kind(factor, Kind.SUM, Kind.ROW_SUM) and factor.tensor.body != 1
+        return is_sum or is_kind(factor, Kind.LOGDET) or bool(free_indices(factor))
+    return isinstance(factor, sp.log | sp.loggamma | sp.polygamma)
+
+
+def collected(expr: Expr) -> Expr:
+    """`expr` with one term for each sum or logarithm in it, unless that is longer."""
+    if not (expr.is_Add or expr.is_Mul) or written_size(expr) > 4 * _MOST_TO_FACTOR:
+        return expr
+
+    def is_opened(bracket: Expr) -> bool:
+        return not sums.is_residual(bracket) and any(map(_carries, elements(bracket)))
+
+    candidates = [expr]
+    for test in (is_opened, lambda bracket: not sums.is_residual(bracket)):
+        coefficients: dict[Expr, Expr] = defaultdict(lambda: sp.S.Zero)
+        for term in sums.distribute(expr, test):
+            coefficient, carrier = sums.partition(term, _carries)
+            coefficients[carrier] += coefficient
+        candidates.append(Add(*(shortest(c) * carrier for carrier, c in coefficients.items())))
+    return min(candidates, key=written_size)
+
+
+def with_named_ratios(factors: list[Expr]) -> Expr:
+    """A product with one exponential, and Γ's gathered into a binomial or a beta function."""
+    product, exponentials = sums.partition(Mul(*factors), lambda f: isinstance(f, sp.exp))
+    product *= sp.exp(Add(*(f.args[0] for f in Mul.make_args(exponentials) if f != 1)))
+    gammas: dict[int, list[tuple[Expr, Expr]]] = {1: [], -1: []}
+    for factor in Mul.make_args(product):
+        base, power = factor.as_base_exp()
+        if isinstance(base, sp.gamma | sp.factorial) and power in gammas:
+            gammas[power].append((base, base.args[0] + int(isinstance(base, sp.factorial))))
+    for top, whole in gammas[1]:
+        for (left, a), (right, b) in itertools.permutations(gammas[-1], 2):
+            if whole + 1 == a + b and isinstance(left, sp.factorial) and written_size(a) <= written_size(b):
+                ratio = sp.binomial(whole - 1, a - 1, evaluate=False)
+            elif whole == a + b and params_of(a) and params_of(b):
+                ratio = 1 / sp.beta(a, b, evaluate=False)
+            else:
+                continue
+            return product / top * left * right * ratio
+    return product
