@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
-from sympy import Expr
+from sympy import Expr, Idx, MatrixSymbol, Piecewise, re
 
-from derive.algebra.export import Exporter
+from derive.algebra.export import Exporter, with_values
+from derive.algebra.ir import Element
 from derive.explain import formats
 from derive.explain.narrate import Narrator
 from derive.language.statement import name_of
-from derive.solve.plan import Plan
+from derive.solve.plan import Plan, Step
 
 
 class Derivation:
@@ -21,17 +23,38 @@ class Derivation:
         self.plan, self._source = plan, source
         statement = plan.problem.statement
         declared = (*statement.data, *statement.params, *statement.constants)
-        self._export = Exporter(plan.problem.graph, {name_of(s): s for s in declared})
+        indices = (statement.logpdf + statement.prior).atoms(Idx, MatrixSymbol) | set(declared)
+        sizes = (size for index in indices for part in index.args[1:] for size in part.free_symbols)
+        self._export = Exporter(plan.problem.graph, {name_of(s): s for s in (*sizes, *declared)})
 
     @cached_property
     def closed_form(self) -> dict[str, Expr]:
         """Each solved parameter's estimate, which may mention other parameters."""
         solved = {
-            unknown.tensor.name: self._export(root, unknown.indices)
+            unknown.tensor.name: self._best(step, unknown)
+            if step.alternatives
+            else self._export(root, unknown.indices)
             for step in self.plan.steps
             for unknown, root in zip(step.unknowns, step.roots, strict=True)
         }
         return {p.name: solved[p.name] for p in self.plan.problem.params if p.name in solved}
+
+    def _best(self, step: Step, unknown: Element) -> Expr:
+        """Of several roots, the one in the domain that has the greatest objective."""
+        symbol = self._export(unknown)
+        objective = self._export(self.plan.likelihood.value + self.plan.problem.prior)
+        low, high = unknown.tensor.range[:2]
+        best, *others = (
+            self._export(root, unknown.indices) for root in step.roots + step.alternatives
+        )
+        for other in others:
+            heights = [re(objective.xreplace({symbol: root})) for root in (best, other)]
+            best = Piecewise(
+                (other, (best < low) | (best > high)),
+                (best, (other < low) | (other > high) | (heights[0] >= heights[1])),
+                (other, True),
+            )
+        return best
 
     @property
     def numeric(self) -> tuple[str, ...]:
@@ -54,6 +77,14 @@ class Derivation:
             blocks[v.tensor.name, u.tensor.name] = self._export(entry, v.indices + u.indices)
             blocks[u.tensor.name, v.tensor.name] = self._export(entry, u.indices + v.indices)
         return blocks
+
+    @staticmethod
+    def subs(expr: Expr, /, **values: Any) -> Expr:
+        """One of these expressions with numbers or arrays put in by name, and its sums done.
+
+        Sizes and free indices are named too: `subs(closed_form["mu"], n=2, j=0, X=[[1], [3]])`.
+        """
+        return with_values(expr, values)
 
     @cached_property
     def narrator(self) -> Narrator:

@@ -54,6 +54,8 @@ def _turns(bracket: Expr, to_save_minus: bool, is_divisor: bool) -> bool:
         return True
     if is_residual(bracket):
         return oriented(bracket) != bracket
+    if any(term.is_Number for term in bracket.args):
+        return False
     if is_divisor and not any(element.tensor.kind in OVER_ROWS for element in elements(bracket)):
         return False
     return to_save_minus and 2 * subtracted >= len(bracket.args)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import sympy as sp
 from sympy import Add, Expr, Mul
@@ -79,7 +79,9 @@ class Notation(ScalarPrinter):
 
     def partial(self, subject: Math, unknowns: Sequence[Element], shape: Shape) -> Math:
         parts = [self.unknown(u, shape) for u in unknowns]
-        if len(parts) == 2 and sum(index in shape for u in unknowns for index in u.indices) > len(shape):
+        if len(parts) == 2 and sum(index in shape for u in unknowns for index in u.indices) > len(
+            shape
+        ):
             raise EntrywiseError  # the diagonal of a matrix is not a vector
         if len(parts) == 2 and len(shape) == 2:
             if any(len(set(shape) & set(u.indices)) != 1 for u in unknowns):
@@ -200,10 +202,12 @@ class Notation(ScalarPrinter):
             case Kind.LOGSUMEXP | Kind.ROW_LOGSUMEXP:
                 return logarithm(self._summed(sp.exp(body, evaluate=False), (), bound))
             case Kind.ROW_QUANTILE:
-                return self._quantile(*body)
+                with self.symbols.over_rows():
+                    return self._quantile(*body)
             case Kind.ROW_MIN | Kind.ROW_MAX:
-                operator = ts.subscripted(_EXTREMES[kind], [self.symbols.row])
-                return _applied(operator, self.printed(body))
+                with self.symbols.over_rows():
+                    operator = ts.subscripted(_EXTREMES[kind], [self.symbols.row])
+                    return _applied(operator, self.printed(body))
         with suppress(EntrywiseError):
             return self._sum(element, ())
         shape = tuple(i for i in free_indices(element) if self.symbols.is_vector(i.axis))
@@ -237,6 +241,10 @@ class Notation(ScalarPrinter):
 
     def _summed(self, body: Expr, shape: Shape, over: Shape, bound: Shape = ()) -> Math:
         """The sum over `over`, or over rows, of `body` contracted along `bound`."""
+        with nullcontext() if over else self.symbols.over_rows():
+            return self._sum_of_terms(body, shape, over, bound)
+
+    def _sum_of_terms(self, body: Expr, shape: Shape, over: Shape, bound: Shape) -> Math:
         row, outer = self.symbols.row, dict(self.symbols.letters)
         classes = [f for f in Mul.make_args(body) if is_kind(f, Kind.DELTA) and per_row(f)]
         if over:

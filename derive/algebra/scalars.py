@@ -94,8 +94,8 @@ class ScalarPrinter:
             terms,
             key=lambda pair: (
                 pair[0],
-                simple and pair[1].is_Number,
-                not pair[0] and not has_data(pair[1]) and simple,
+                simple and pair[1].is_Number and not any(is_kind(t, Kind.LET) for _, t in terms),
+                simple and not is_kind(pair[1], Kind.DATA),
                 any(is_kind(element, Kind.CONSTANT) for element in elements(pair[1])),
                 any(map(self.is_operator, elements(pair[1]))),
                 len(pair[1].atoms(Add)),
@@ -115,6 +115,8 @@ class ScalarPrinter:
         """A fraction. A matrix `tail`, and sums and logarithms where they can, stand after it."""
         negative, *sides = fraction(expr)
         above, below = _under_one_root(*_balanced(*sides))
+        if len(above) == len(below) == 1 and _is_root(above[0]) and _is_root(below[0]):
+            above, below = [_root(above[0].base / below[0].base)], []
         above.sort(key=self._lateness)
         below.sort(key=self._lateness)
         after: list[Expr] = []
@@ -241,7 +243,7 @@ class ScalarPrinter:
         places, over = [], []
         for at, order in enumerate(orders):
             if order:
-                slot = sp.Symbol(self.symbols.spare(*("tτ", "sς", "vω")[at % 3]))
+                slot = sp.Symbol(self.symbols.spare(*"tsuvτω"[2 * at :]))
                 places.append(related(self.printed(slot), "=", self.printed(arguments[at])))
                 over.append(ts.form("∂%s", r"\partial %s", self.printed(slot**order)))
                 arguments[at] = slot
@@ -249,7 +251,7 @@ class ScalarPrinter:
         top = ts.raised(top, ts.verbatim(str(sum(orders)))) if sum(orders) > 1 else top
         inner = self.printed(expr.function(*arguments))
         derivative = ts.multiplied([ts.quotient(top, ts.joined(over, " ")), inner])
-        return evaluated(derivative, ts.joined(places))
+        return ts.subscripted(ts.fenced(derivative, "[]"), places)
 
 
 def evaluated(inner: Math, place: Math) -> Math:
@@ -282,18 +284,23 @@ def _balanced(above: list[Expr], below: list[Expr]) -> tuple[list[Expr], list[Ex
     return [sp.Integer(number.p), *sides[0]], [sp.Integer(number.q), *sides[1]]
 
 
+def _is_root(factor: Expr) -> bool:
+    return bool(factor.is_Pow and factor.exp == sp.S.Half)
+
+
+def _root(base: Expr) -> Expr:
+    return sp.Pow(base, sp.S.Half, evaluate=False)
+
+
 def _under_one_root(above: list[Expr], below: list[Expr]) -> tuple[list[Expr], list[Expr]]:
     """√2 / (2 √π √σ²), as SymPy keeps it, put back to 1 / √(2πσ²)."""
 
-    def is_root(factor: Expr) -> bool:
-        return bool(factor.is_Pow and factor.exp == sp.S.Half)
-
     def merged(factors: list[Expr]) -> list[Expr]:
-        bases = [factor.base for factor in factors if is_root(factor)]
-        root = [sp.Pow(Mul(*bases), sp.S.Half, evaluate=False)] if bases else []
-        return [factor for factor in factors if not is_root(factor) and factor != 1] + root
+        bases = [factor.base for factor in factors if _is_root(factor)]
+        root = [_root(Mul(*bases))] if bases else []
+        return [factor for factor in factors if not _is_root(factor) and factor != 1] + root
 
-    surd = next((f for f in above if is_root(f) and f.base.is_Integer), None)
+    surd = next((f for f in above if _is_root(f) and f.base.is_Integer), None)
     if surd is not None and below and below[0].is_Integer and below[0] % surd.base == 0:
         above, below = [f for f in above if f != surd], [below[0] / surd.base, *below[1:], surd]
     return merged(above), merged(below)

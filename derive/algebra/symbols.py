@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from derive.algebra import typeset as ts
 from derive.algebra.ir import Axis, Index, Kind, Tensor
@@ -18,6 +19,7 @@ class Symbols:
         self._vectors = None if vectors is None else set(vectors)
         self.taken: set[str] = set()  # the model's own names, as spelt and as printed
         self._spelt: set[str] = set()
+        self._depth = 0
         self.letters: dict[Index, str] = {}
         self.accents: dict[Tensor, Accent] = {}
 
@@ -36,7 +38,17 @@ class Symbols:
 
     @property
     def row(self) -> Math:
-        return ts.word(self.spare("i", "t", "s"))
+        letters = [letter for letter in "isqo" if letter not in self.taken] or [self.spare("i")]
+        return ts.word(letters[max(self._depth - 1, 0) % len(letters)])
+
+    @contextmanager
+    def over_rows(self) -> Iterator[None]:
+        """The inside of a sum over rows, which within another such sum takes another letter."""
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
 
     def index(self, index: Index) -> Math:
         if index.label:
@@ -45,7 +57,7 @@ class Symbols:
             return ts.verbatim(str(index.number + 1))
         if index not in self.letters:
             used = {*self.letters.values(), self.row.text}
-            preferred = "jlmrstuvabc" if self.is_vector(index.axis) else "khcmstuvabg"
+            preferred = "jlmrtuvabc" if self.is_vector(index.axis) else "khcmtuvabg"
             self.letters[index] = self.spare(*(c for c in preferred if c not in used), "ι")
         return ts.word(self.letters[index])
 
@@ -68,11 +80,19 @@ class Symbols:
         power: int = 1,
         accent: Accent | None = None,
     ) -> Math:
-        letter, digits = ts.letter_of(name)
-        if letter != name and not digits and letter in self._spelt:
+        letter, suffix = ts.letter_of(name)
+        if letter != name and not suffix and letter in self._spelt:
             letter = name
         if name in ("sigma2", "σ2") and self._spelt.isdisjoint(("sigma", "σ", "sigma1", "σ1")):
-            digits, power = "", 2 * power
+            suffix, power = "", 2 * power
         base = accent(ts.word(letter)) if accent else ts.word(letter)
-        entry = ts.subscripted(base, [*map(ts.verbatim, digits), *subscripts])
+        own = (
+            [ts.verbatim(d) for d in suffix]
+            if suffix.isdigit()
+            else [ts.word(suffix)] * bool(suffix)
+        )
+        entry = ts.subscripted(base, [*own, *subscripts])
+        if suffix and not suffix.isdigit():  # Unicode has too few subscripts for V_max
+            spelt = ts.subscripted(ts.verbatim(f"{base.text}_{suffix}"), subscripts)
+            entry = Math(spelt.text, entry.latex)
         return entry if power == 1 else ts.raised(entry, ts.verbatim(str(power)))

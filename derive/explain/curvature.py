@@ -9,13 +9,23 @@ from sympy import Expr, Mul
 
 from derive.algebra import sums
 from derive.algebra import typeset as ts
-from derive.algebra.ir import Element, Kind, Tensor, free_indices, is_kind, labels_of, params_of, rename, tensors
+from derive.algebra.ir import (
+    Element,
+    Kind,
+    Tensor,
+    free_indices,
+    is_kind,
+    labels_of,
+    params_of,
+    rename,
+)
 from derive.algebra.rational import tidy
 from derive.algebra.scalars import Shape, evaluated
 from derive.algebra.signs import is_positive
 from derive.algebra.typeset import Math
 from derive.explain.document import EQUALS, Formula
 from derive.explain.page import ZERO, Page
+from derive.explain.simplify import with_bodies
 from derive.explain.statistics import Blocks, at_critical_point, fisher_information, reads_response
 from derive.solve.plan import Derivatives, Rule, Step
 
@@ -216,10 +226,11 @@ def write_information(page: Page) -> None:
     else:
         proviso = "If the density totals one, the" if not problem.response else "The"
         reason = f"{proviso} score has mean zero, which gives the mean of each statistic in it."
-    has_labels = any(labels_of(t.body) for e in totals.values() for t in tensors(e) if t.body)
+    has_labels = any(labels_of(body) for entry in totals.values() for body in with_bodies(entry))
+    given = ", given the classes of the rows" * has_labels
     page.say(
         "The information for {} is minus the expected Hessian"
-        f"{', given the classes of the rows' * has_labels}. {reason}{_rest_are_zero(totals, blocks)}",
+        f"{given}. {reason}{_rest_are_zero(totals, blocks)}",
         page.list_of(dict.fromkeys(u.tensor for u, _ in hessian)),
     )
     for pair, entry in blocks.items():

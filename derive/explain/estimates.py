@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import sympy as sp
 from sympy import Expr
 
 from derive.algebra import typeset as ts
-from derive.algebra.ir import Element, Kind, Tensor, elements, free_indices, is_kind, rename, tensors
+from derive.algebra.ir import (
+    Element,
+    Kind,
+    elements,
+    free_indices,
+    is_kind,
+    rename,
+    tensors,
+)
+from derive.algebra.substitute import substitute
 from derive.algebra.symbols import Accent
 from derive.algebra.typeset import Math
 from derive.explain.page import ZERO, Page
@@ -19,16 +29,17 @@ def write_critical_point(page: Page, derivatives: Derivatives) -> None:
     plan = page.plan
     page.section("Critical point" if all(step.regular for step in plan.steps) else "Maximum")
     for step in plan.steps:
-        _write_step(page, step, derivatives)
+        _write_step(page, _unsubstituted(plan, step), derivatives)
     if plan.pinned:
         page.say(
             "Adding one amount to every class's {} changes nothing, so the first class's is held "
             "at 0.",
             page.list_of(plan.pinned),
         )
+    is_plain = not (plan.steps or plan.kinked or plan.mixture)
     if plan.numeric:
         page.say(
-            "The estimate is where the score is zero. " * (not plan.steps and not plan.kinked)
+            "A maximum inside the domain has a score of zero. " * is_plain
             + "No closed form was found for {}, which {} left to iteration.",
             page.list_of(plan.numeric),
             "are" if plan.numeric[1:] else "is",
@@ -55,9 +66,7 @@ def _write_step(page: Page, step: Step, derivatives: Derivatives) -> None:
         page.say(f"For {{}}{substituted}, {{}}", symbols, *assumed, reason)
     for sides in estimates(page, page.plan, step):
         page.show(*sides, is_result=True)
-        for mean in (page.symbols.leaf(tensor, ()) for tensor in page.means.values()):
-            if mean.latex in sides[-1].latex and page.is_first(mean):
-                page.say("Here {} is the sample mean.", mean)
+    page.introduce(*(spelling for root in step.roots for spelling in _spellings(page, root)))
     if len(step.unknowns) > 1:
         page.say("Each of these holds the others, so they are solved together.")
     _write_other_roots(page, step)
@@ -97,12 +106,13 @@ def _scores(step: Step, derivatives: Derivatives) -> Sequence[Expr]:
 
 def estimates(page: Page, plan: Plan, step: Step, accent: Accent = ts.hatted) -> list[list[Math]]:
     """The sides of each formula that a step gives. Iterated parameters are its arguments."""
+    step = _unsubstituted(plan, step)
     iterated = [param for param in step.needs if param in plan.numeric]
     solved = [param for param in plan.problem.params if param not in iterated]
     formulas = []
     for unknown, root in zip(step.unknowns, step.roots, strict=True):
         roots = [page.textbook(each, naming=False) for each in (root, *step.alternatives)]
-        spellings = roots if step.alternatives else [roots[0], *_through_means(page, roots[0])]
+        spellings = roots if step.alternatives else _spellings(page, root)
         with page.accented(solved, accent):
             left, *sides = page.defining(unknown, *spellings)
         if step.alternatives:
@@ -111,31 +121,46 @@ def estimates(page: Page, plan: Plan, step: Step, accent: Accent = ts.hatted) ->
     return formulas
 
 
-def _through_means(page: Page, root: Expr) -> list[Expr]:
-    """`root` in terms of x̄, if that leaves neither n nor a sum."""
-    means = {}
-    for total in elements(root):
-        if is_kind(total, Kind.ROW_SUM):
-            column = page.graph.opened(total)[0]
-            if is_kind(column, Kind.DATA) and column.tensor.name in page.problem.data:
-                means[total] = page.graph.count * _mean_of(page, column)
-    shorter = sp.factor_terms(root.xreplace(means)) if means else root
-    has_sums = any(tensor.kind is Kind.ROW_SUM for tensor in tensors(shorter))
-    return [] if has_sums or len(means) != 1 else [shorter]
+def _spellings(page: Page, root: Expr) -> list[Expr]:
+    """`root` for a reader, and again in terms of x̄ if that leaves neither n nor a sum."""
+    written = page.textbook(root, naming=False)
+    shorter = sp.factor_terms(page.textbook.through_means(written))
+    used = tensors(shorter)
+    means = used & set(page.textbook.means.values())
+    is_simple = len(means) == 1 and not any(tensor.kind is Kind.ROW_SUM for tensor in used)
+    return [written, shorter] if is_simple else [written]
 
 
-def _mean_of(page: Page, column: Element) -> Expr:
-    data = column.tensor
-    if data not in page.means:
-        page.means[data] = Tensor(Kind.DATA, data.name, data.axes, range=data.range)
-        page.symbols.accents[page.means[data]] = ts.barred
-    return page.means[data](*column.indices)
+def _unsubstituted(plan: Plan, step: Step) -> Step:
+    """`step` with the earlier parameters back in place of their formulas, if its sums allow."""
+    graph, (root, *others) = plan.problem.graph, step.roots
+    if others or step.alternatives or not step.assumes:
+        return step
+    earlier = [s for s in plan.steps if s.params[0] in step.assumes]
+    restored = {}
+    for total in (e for e in elements(plan.likelihood.value) if is_kind(e, Kind.ROW_SUM)):
+        changed = total
+        for each in earlier:
+            changed = substitute(graph, changed, {each.unknowns[0]: each.roots[0]})
+        if changed != total and changed in elements(root):
+            restored[changed] = total
+    if not restored or not step.regular:
+        return step
+    return replace(
+        step,
+        roots=(root.xreplace(restored),),
+        assumes=(),
+        rejected=tuple((r.xreplace(restored), why) for r, why in step.rejected),
+    )
 
 
 def _write_other_roots(page: Page, step: Step) -> None:
     if step.alternatives:
         page.say("Of the roots inside the domain, the fit keeps the one of greater likelihood.")
     for root, reason in step.rejected:
+        if root == -step.roots[0]:
+            page.say("The other root is rejected: {}.", reason)
+            continue
         with page.accented(page.problem.params):
             value = page.math(page.textbook(root, naming=False))
         page.say("The root {} is rejected: {}.", value, reason)

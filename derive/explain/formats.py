@@ -84,7 +84,9 @@ def as_text(document: Document) -> str:
     prose = _prose(_printable, lambda math: math.text.replace(" ", "\N{NO-BREAK SPACE}"))
 
     def paragraph(block: Paragraph) -> str:
-        wrapped = textwrap.fill(prose(block), _TEXT_WIDTH, break_long_words=False, break_on_hyphens=False)
+        wrapped = textwrap.fill(
+            prose(block), _TEXT_WIDTH, break_long_words=False, break_on_hyphens=False
+        )
         return wrapped.replace("\N{NO-BREAK SPACE}", " ")
 
     return _render("txt", document, words=_printable, prose=paragraph, formula=_plain_formula)

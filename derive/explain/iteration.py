@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from sympy import Expr
+
 from derive.algebra import typeset as ts
 from derive.algebra.differentiate import NotDifferentiableError, differentiate
-from derive.algebra.ir import Kind, Tensor, rename
+from derive.algebra.ir import Kind, Tensor, rename, tensors
 from derive.algebra.typeset import Math
 from derive.explain.curvature import written
 from derive.explain.document import BECOMES
 from derive.explain.page import ELL, Page
+from derive.explain.simplify import collected
 from derive.solve.plan import Derivatives, Mixture
 
 _LONGEST = 260  # characters of a formula that is still worth reading
@@ -42,7 +45,10 @@ def _write_profile(page: Page) -> None:
     solved = [param for step in plan.steps for param in step.params]
     symbol = page.of_params(_PROFILE, plan.numeric)
     opening = "Putting in the closed form for {} leaves the profile"
-    profile = page.textbook(plan.profile, naming=False)
+    if not hasattr(plan, "profile"):
+        page.say(opening + " {}.", page.list_of(solved), symbol)
+        return
+    profile = _in_means(page, plan.profile)
     with page.accented(solved):
         value = page.math(profile)
     # A system or a choice of roots has no single formula to put in.
@@ -55,10 +61,13 @@ def _write_profile(page: Page) -> None:
     page.say(opening, page.list_of(solved))
     page.show(symbol, value)
     try:
-        slopes = {u: differentiate(page.graph, plan.profile, u) for u in map(page.graph.generic, plan.numeric)}
+        slopes = {
+            u: differentiate(page.graph, plan.profile, u)
+            for u in map(page.graph.generic, plan.numeric)
+        }
     except NotDifferentiableError:
         return
-    scores = {unknown: page.textbook(slope, naming=False) for unknown, slope in slopes.items()}
+    scores = {unknown: _in_means(page, slope) for unknown, slope in slopes.items()}
     with page.accented(solved):
         formulas = [page.derivative(_PROFILE, [u], score) for u, score in scores.items()]
     if sum(len(right.text) for _, right in formulas) <= _LONGEST:
@@ -66,6 +75,10 @@ def _write_profile(page: Page) -> None:
         page.say("The estimate is where the profile's score is zero.")
         for sides in formulas:
             page.show(*sides)
+
+
+def _in_means(page: Page, expr: Expr) -> Expr:
+    return collected(page.textbook.through_means(page.textbook(expr, naming=False)))
 
 
 def _write_update(page: Page, subject: Math) -> None:

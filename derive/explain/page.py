@@ -16,6 +16,7 @@ from derive.algebra.scalars import NormalDensity, Shape
 from derive.algebra.symbols import Accent, Symbols
 from derive.algebra.typeset import Math
 from derive.explain.document import EQUALS, Formula, Paragraph, Section
+from derive.explain.simplify import with_bodies
 from derive.explain.textbook import Textbook
 from derive.solve.plan import Plan
 
@@ -34,7 +35,6 @@ class Page:
         )
         self.notation.diagonals = self.textbook.diagonals
         self.sections: list[Section] = []
-        self.means: dict[Tensor, Tensor] = {}  # x̄ for a column x
         self._explained: set[object] = set()
 
     def section(self, title: str) -> None:
@@ -95,23 +95,27 @@ class Page:
 
     @contextmanager
     def accented(self, params: Iterable[Tensor], accent: Accent = ts.hatted) -> Iterator[None]:
-        before = dict(self.symbols.accents)
-        self.symbols.accents |= dict.fromkeys(params, accent)
+        marked = dict.fromkeys(params, accent)
+        self.symbols.accents |= marked
         try:
             yield
         finally:
-            self.symbols.accents = before
+            for param in marked:
+                del self.symbols.accents[param]
 
     def introduce(self, *values: Expr) -> None:
         """Defines the letters and functions in `values` that the reader has not yet met."""
         used = in_order({tensor for value in values for tensor in tensors(value)})
-        bodies = [*values, *(tensor.body for tensor in used if tensor.body is not None)]
+        bodies = [body for value in values for body in with_bodies(value)]
         for function, meaning in _GLOSSARY.items():
             if any(body.has(function) for body in bodies) and self.is_first(meaning):
                 self.say(meaning)
         if any(tensor.kind is Kind.SLOPE for tensor in used) and self.is_first(Kind.SLOPE):
             mask = ts.word(self.symbols.spare("D", "M"))
             self.say("Here {} is the identity matrix with 0 in the intercept's place.", mask)
+        if means := [t for t in used if t in self.textbook.means.values() and self.is_first(t)]:
+            noun = "are sample means" if means[1:] else "is the sample mean"
+            self.say(f"Here {{}} {noun}.", self.list_of(means))
         new = [t for t in used if t in self.textbook.names and self.is_first(t)]
         if new:
             self.say("Write")

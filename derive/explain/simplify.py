@@ -9,7 +9,16 @@ import sympy as sp
 from sympy import Add, Expr, Mul
 
 from derive.algebra import sums
-from derive.algebra.ir import Element, Kind, elements, free_indices, is_kind, params_of
+from derive.algebra.ir import (
+    Element,
+    Kind,
+    elements,
+    free_indices,
+    in_order,
+    is_kind,
+    params_of,
+    tensors,
+)
 from derive.algebra.rational import factored
 
 _MOST_TO_FACTOR = 40  # symbols; factoring more is slow and seldom helps
@@ -20,12 +29,28 @@ def written_size(expr: Expr) -> int:
     return sum(node.is_Symbol for node in sp.preorder_traversal(expr))
 
 
+def with_bodies(expr: Expr) -> list[Expr]:
+    """`expr`, and the body of each definition below it."""
+    return [expr, *(tensor.body for tensor in in_order(tensors(expr)) if tensor.body is not None)]
+
+
 def shortest(expr: Expr) -> Expr:
     """`expr`, or its factored form if that is clearly shorter."""
     if not expr.has(Add) or written_size(expr) > _MOST_TO_FACTOR:
         return expr
-    other = factored(expr)
-    return other if written_size(other) < written_size(expr) else expr
+    # With its divisors held whole, a ratio keeps the brackets that the reader has already seen.
+    divisors = [
+        p.base for p in sp.ordered(expr.atoms(sp.Pow)) if p.exp.is_negative and p.base.is_Add
+    ]
+    held = {base: sp.Symbol(f"~divisor{at:03d}") for at, base in enumerate(divisors)}
+    whole = factored(expr.xreplace(held)).xreplace({name: base for base, name in held.items()})
+    return min(expr, whole, factored(expr), key=written_size)
+
+
+def without_implied(conditions: list[Expr]) -> Expr:
+    """x = 1 and x ≠ 0 as x = 1."""
+    known = {c.lhs: c.rhs for c in conditions if isinstance(c, sp.Eq) and c.rhs.is_Number}
+    return sp.And(*(c for c in conditions if isinstance(c, sp.Eq) or c.xreplace(known) != sp.true))
 
 
 def _carries(factor: Expr) -> bool:
@@ -58,6 +83,9 @@ def with_named_ratios(factors: list[Expr]) -> Expr:
     """A product with one exponential, and Γ's gathered into a binomial or a beta function."""
     product, exponentials = sums.partition(Mul(*factors), lambda f: isinstance(f, sp.exp))
     product *= sp.exp(Add(*(f.args[0] for f in Mul.make_args(exponentials) if f != 1)))
+    powers = product.as_powers_dict()
+    if any(base.is_Add for base in powers):
+        product = Mul(*(base**power for base, power in powers.items()))
     gammas: dict[int, list[tuple[Expr, Expr]]] = {1: [], -1: []}
     for factor in Mul.make_args(product):
         base, power = factor.as_base_exp()
@@ -65,7 +93,11 @@ def with_named_ratios(factors: list[Expr]) -> Expr:
             gammas[power].append((base, base.args[0] + int(isinstance(base, sp.factorial))))
     for top, whole in gammas[1]:
         for (left, a), (right, b) in itertools.permutations(gammas[-1], 2):
-            if whole + 1 == a + b and isinstance(left, sp.factorial) and written_size(a) <= written_size(b):
+            if (
+                whole + 1 == a + b
+                and isinstance(left, sp.factorial)
+                and written_size(a) <= written_size(b)
+            ):
                 ratio = sp.binomial(whole - 1, a - 1, evaluate=False)
             elif whole == a + b and params_of(a) and params_of(b):
                 ratio = 1 / sp.beta(a, b, evaluate=False)

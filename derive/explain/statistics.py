@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import sympy as sp
 from sympy import Add, Expr, Mul
@@ -15,7 +16,6 @@ from derive.algebra.ir import (
     Element,
     Graph,
     Kind,
-    Tensor,
     elements,
     free_indices,
     has_data,
@@ -25,13 +25,14 @@ from derive.algebra.ir import (
     tensors,
     varies,
 )
-from derive.algebra.rational import MOST_OPERATIONS, factored, tidy
+from derive.algebra.rational import factored, tidy
 from derive.algebra.substitute import inline_lets, split_statistics
 from derive.language.problem import Problem
 from derive.solve.plan import Plan
 
 Blocks = dict[tuple[Element, Element], Expr]
 _MOST_TERMS = 200
+_MOST_OPERATIONS = 100
 
 
 class _InseparableError(Exception):
@@ -124,7 +125,7 @@ def _eliminated(
     def replaced(expr: Expr, unknown: Expr, value: Expr) -> Expr:
         return Add(*(c * (value if u == unknown else u) for u, c in linear(expr).items()))
 
-    pending = [zero for zero in zeros if sp.count_ops(zero) < MOST_OPERATIONS]
+    pending = [zero for zero in zeros if sp.count_ops(zero) < _MOST_OPERATIONS]
     while pending:
         terms = linear(pending.pop(0))
         unknowns = sorted((u for u in terms if u != 1), key=sp.default_sort_key)
@@ -167,23 +168,26 @@ def fisher_information(problem: Problem, pairs: Iterable[tuple[Element, Element]
     A row's score has mean zero. That fixes the mean of each statistic in it, which is enough
     where the row's Hessian is linear in those statistics.
     """
-    graph = problem.graph
-
-    def opened(expr: Expr) -> Expr:
-        def hides_response(named: Element) -> bool:
-            return named.tensor not in residuals and reads_response(problem, named)
-
-        return inline_lets(graph, expr, hides_response)
-
-    residuals: set[Tensor] = {t for t in tensors(problem.logpdf) if t.name == sums.RESIDUAL}
+    graph, is_random = problem.graph, partial(reads_response, problem)
     hessian = {
-        (u, v): opened(differentiate(graph, differentiate(graph, problem.logpdf, u), v))
-        for u, v in pairs
+        (u, v): differentiate(graph, differentiate(graph, problem.logpdf, u), v) for u, v in pairs
     }
-    if any(sp.count_ops(entry) > MOST_OPERATIONS for entry in hessian.values()):
-        return {}
-    scores = map(opened, _scores(problem, problem.logpdf, hessian))
-    expected = _eliminated(scores, hessian, lambda factor: reads_response(problem, factor))
-    if any(reads_response(problem, entry) for entry in expected.values()):
-        return {}
-    return {key: -entry for key, entry in expected.items()}
+    scores = _scores(problem, problem.logpdf, hessian)
+    residuals = {tensor for tensor in tensors(problem.logpdf) if tensor.name == sums.RESIDUAL}
+
+    def around_residuals(expr: Expr) -> Expr:
+        return inline_lets(graph, expr, lambda e: e.tensor not in residuals and is_random(e))
+
+    def multiplied_out(expr: Expr) -> Expr:
+        return inline_lets(graph, expr, is_random).replace(
+            lambda node: node.is_Pow and node.exp == 2 and is_random(node), sp.expand_multinomial
+        )
+
+    for opened in (around_residuals, multiplied_out):
+        blocks = {key: opened(entry) for key, entry in hessian.items()}
+        if any(sp.count_ops(entry) > _MOST_OPERATIONS for entry in blocks.values()):
+            break
+        expected = _eliminated(map(opened, scores), blocks, is_random)
+        if not any(map(is_random, expected.values())):
+            return {key: -entry for key, entry in expected.items()}
+    return {}

@@ -7,7 +7,7 @@ their logarithms, and what a reader expects under a letter, such as pᵢ or S, i
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import sympy as sp
 from sympy import Add, Expr, Mul
@@ -25,7 +25,6 @@ from derive.algebra.ir import (
     has_data,
     is_kind,
     labels_of,
-    params_of,
     per_row,
     rename,
     tensors,
@@ -34,9 +33,17 @@ from derive.algebra.ir import (
 from derive.algebra.layout import oriented
 from derive.algebra.scalars import Det, NormalDensity
 from derive.algebra.signs import range_of
-from derive.algebra.substitute import inline_lets
+from derive.algebra.substitute import inline_lets, map_elements
 from derive.algebra.symbols import Symbols
-from derive.explain.simplify import collected, shortest, with_named_ratios, written_size
+from derive.algebra.typeset import barred
+from derive.explain.simplify import (
+    collected,
+    shortest,
+    with_bodies,
+    with_named_ratios,
+    without_implied,
+    written_size,
+)
 from derive.solve.plan import Plan
 
 Classes = Mapping[Index, Index]
@@ -50,12 +57,14 @@ class Textbook:
         self.names: dict[Tensor, str] = {}
         self.diagonals: dict[Tensor, str] = {}
         self.stand_ins: dict[Tensor, Tensor] = {}  # leaves that are printed as others
+        self.means: dict[Tensor, Tensor] = {}  # x̄ for a column x
+        self._columns = set(plan.problem.data.values())
         self._naming = True
         self._known: dict[object, Expr] = {}
         self._in_density = tensors(plan.problem.logpdf)
         self._in_logs = {
             node.args[0]
-            for body in (plan.problem.logpdf, *(t.body for t in self._in_density if t.body))
+            for body in with_bodies(plan.problem.logpdf)
             for node in body.atoms(fn.Log1p)
         }
         self._is_mixture = plan.mixture is not None
@@ -78,10 +87,31 @@ class Textbook:
             self.names[element.tensor] = self.reserve(letters)
         return element
 
-    def reserve(self, letters: str) -> str:
+    def reserve(self, letters: Iterable[str]) -> str:
         letter = self.symbols.spare(*letters)
         self.symbols.taken.add(letter)
         return letter
+
+    def through_means(self, expr: Expr) -> Expr:
+        """A rewritten expression with n x̄ for each sum that is linear in the columns."""
+
+        def change(total: Element) -> Expr:
+            if not is_kind(total, Kind.ROW_SUM) or total == self.graph.count:
+                return total
+            body = self.graph.opened(total)[0]
+            columns = [sums.partition(term, per_row)[1] for term in Add.make_args(body)]
+            if not all(c == 1 or getattr(c, "tensor", None) in self._columns for c in columns):
+                return total
+            return self.graph.count * body.xreplace({c: self._mean(c) for c in columns if c != 1})
+
+        return map_elements(expr, change)
+
+    def _mean(self, column: Element) -> Expr:
+        data = column.tensor
+        if data not in self.means:
+            self.means[data] = Tensor(Kind.DATA, data.name, data.axes, range=data.range)
+            self.symbols.accents[self.means[data]] = barred
+        return self.means[data](*column.indices)
 
     def weighted(self, hessian: Expr) -> Expr:
         """A rewritten sum of wᵢ xᵢxᵢᵀ with its weights named, so that it prints as XᵀWX."""
@@ -112,12 +142,14 @@ class Textbook:
         arguments = [self._rewritten(argument, classes) for argument in expr.args]
         if isinstance(expr, sp.Piecewise) or expr.is_Relational:
             return expr.func(*arguments, evaluate=False)
+        if isinstance(expr, sp.And):
+            return without_implied(arguments)
         if expr.is_Mul:
             return with_named_ratios(_without_guards(self.graph, arguments))
-        if expr.is_Pow and arguments[1] == -1 and varies(arguments[0]):
+        if expr.is_Pow and varies(arguments[0]) and (power := -arguments[1]) != 0:
             odds = arguments[0] - 1
-            if isinstance(odds, sp.exp):
-                return self._chance(-odds.args[0])
+            if isinstance(odds, sp.exp) and (power == 1 or is_kind(power, Kind.DATA)):
+                return self._chance(-odds.args[0]) ** power
         return self._function(expr, arguments)
 
     def _function(self, expr: Expr, arguments: list[Expr]) -> Expr:
@@ -160,7 +192,11 @@ class Textbook:
 
     def _exp(self, exponent: Expr, classes: Classes) -> Expr:
         # Only an exponent that is written out shows its logarithms.
-        opened = inline_lets(self.graph, exponent, lambda e: e.tensor.name != sums.RESIDUAL and e not in self._in_logs)
+        opened = inline_lets(
+            self.graph,
+            exponent,
+            lambda e: e.tensor.name != sums.RESIDUAL and e not in self._in_logs,
+        )
         value = self.exponential(self._rewritten(opened, classes))
         totals = [-term for term in Add.make_args(exponent) if is_kind(-term, Kind.LOGSUMEXP)]
         if not (totals and per_row(value) and free_indices(value)):
@@ -228,7 +264,9 @@ class Textbook:
         if tensor.kind is Kind.LET:
             longest = _LONG_IN_DENSITY if tensor in self._in_density else _LONG_ELSEWHERE
             longest = _LONG_IN_LOG if element in self._in_logs else longest
-            is_long = written_size(body) > longest and not free_indices(body) and not labels_of(body)
+            is_long = (
+                written_size(body) > longest and not free_indices(body) and not labels_of(body)
+            )
             return self.name(body, "uzvtabc") if is_long else body
         if tensor.kind in (Kind.LOGSUMEXP, Kind.ROW_LOGSUMEXP):
             kind = Kind.SUM if bound else Kind.ROW_SUM
@@ -246,13 +284,23 @@ class Textbook:
         if is_kind(membership, Kind.DELTA):
             label, other = sorted(membership.indices, key=lambda index: not index.label)
             classes = {label: other}
-        outside, inside = sums.partition(shortest(self._rewritten(rest, classes)), per_row)
+        outside, inside = sums.partition(
+            shortest(self.through_means(self._rewritten(rest, classes))), per_row
+        )
         total = self.graph.define(Kind.ROW_SUM, membership * inside, range=range_of(inside))
         residuals = [f for f in Mul.make_args(inside) if sums.is_residual(f)]
         vectors = [i for i in free_indices(inside) if self.symbols.is_vector(i.axis)]
         if len(residuals) == len(vectors) == 2 and total.tensor.symmetric:
             total = self.name(total, "SAC")
+        if is_kind(inside, Kind.INDICATOR) and membership == 1:
+            self._name_count(total, self.graph.opened(inside)[0])
         return outside * total
+
+    def _name_count(self, total: Element, condition: Expr) -> None:
+        """The number of rows equal to 0 is n₀."""
+        value = condition.rhs if isinstance(condition, sp.Eq) else sp.nan
+        if value.is_Integer and value >= 0 and not total.indices and total.tensor not in self.names:
+            self.names[total.tensor] = self.reserve([f"{self.symbols.count().text}{value}", "m"])
 
 
 def _leaves(expr: Expr) -> list[Expr]:
@@ -286,5 +334,3 @@ def _without_guards(graph: Graph, factors: list[Expr]) -> list[Expr]:
         return isinstance(condition, sp.Ne) and condition.rhs == 0 and condition.lhs in factors
 
     return [factor for factor in factors if not is_guard(factor)]
-
-
