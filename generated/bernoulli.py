@@ -74,11 +74,11 @@ def derivatives(rows: Rows, p: Array) -> Stages:
     # ℓ = log(1 − p) ∑ᵢ (1 − xᵢ) + log(p) ∑ᵢ xᵢ
     yield [stats.sum_one_minus_x * floored_log1p(-p), stats.sum_x * floored_log(p)]
     yield {
-        # ∂ℓ/∂p = (1/p) ∑ᵢ xᵢ − (1 / (1 − p)) ∑ᵢ (1 − xᵢ)
+        # ∂ℓ/∂p = (1/p) ∑ᵢ xᵢ − (1/(1 − p)) ∑ᵢ (1 − xᵢ)
         "p": stats.sum_x / p - stats.sum_one_minus_x / (1 - p),
     }
     yield {
-        # ∂²ℓ/∂p² = −(1/p²) ∑ᵢ xᵢ − (1 / (p − 1)²) ∑ᵢ (1 − xᵢ)
+        # ∂²ℓ/∂p² = −(1/p²) ∑ᵢ xᵢ − (1/(p − 1)²) ∑ᵢ (1 − xᵢ)
         ("p", "p"): -stats.sum_x / p**2 - stats.sum_one_minus_x / (p - 1) ** 2,
     }
 

@@ -101,13 +101,13 @@ def derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
     yield {
         # ∂ℓ/∂priorₖ = nₖ/priorₖ
         "prior": stats.class_counts / prior,
-        # ∂ℓ/∂pₖⱼ = (1/pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ − (1 / (1 − pₖⱼ)) ∑[i: yᵢ = k] (1 − xᵢⱼ)
+        # ∂ℓ/∂pₖⱼ = (1/pₖⱼ) ∑[i: yᵢ = k] xᵢⱼ − (1/(1 − pₖⱼ)) ∑[i: yᵢ = k] (1 − xᵢⱼ)
         "p": stats.class_sum_X / p - stats.class_sum_one_minus_X / (1 - p),
     }
     yield {
         # ∂²ℓ/∂priorₖ² = −nₖ/priorₖ²
         ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂pₖⱼ² = −(1/pₖⱼ²) ∑[i: yᵢ = k] xᵢⱼ − (1 / (pₖⱼ − 1)²) ∑[i: yᵢ = k] (1 − xᵢⱼ)
+        # ∂²ℓ/∂pₖⱼ² = −(1/pₖⱼ²) ∑[i: yᵢ = k] xᵢⱼ − (1/(pₖⱼ − 1)²) ∑[i: yᵢ = k] (1 − xᵢⱼ)
         ("p", "p", "jk,jk"): -stats.class_sum_X / p**2 - stats.class_sum_one_minus_X / (p - 1) ** 2,
     }
 
@@ -118,11 +118,11 @@ def prior_derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
     # log prior = smoothing (∑ₖ ∑ⱼ log(1 − pₖⱼ) + ∑ₖ ∑ⱼ log pₖⱼ)
     yield [smoothing * (floored_log1p(-p).sum() + floored_log(p).sum())]
     yield {
-        # ∂log prior/∂pₖⱼ = smoothing (1/pₖⱼ − 1 / (1 − pₖⱼ))
+        # ∂log prior/∂pₖⱼ = smoothing (1/pₖⱼ − 1/(1 − pₖⱼ))
         "p": smoothing * (1 / p - 1 / (1 - p)),
     }
     yield {
-        # ∂²log prior/∂pₖⱼ² = −smoothing (1/pₖⱼ² + 1 / (1 − pₖⱼ)²)
+        # ∂²log prior/∂pₖⱼ² = −smoothing (1/pₖⱼ² + 1/(1 − pₖⱼ)²)
         ("p", "p", "jk,jk"): -smoothing * (1 / p**2 + 1 / (1 - p) ** 2),
     }
 

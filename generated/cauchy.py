@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −log π − log scale − log((xᵢ − loc)² / scale² + 1)
+    log f = −log π − log scale − log(1 + (xᵢ − loc)² / scale²)
 """
 
 from __future__ import annotations
@@ -52,12 +52,12 @@ __all__ = [
 def derivatives(rows: Rows, loc: Array, scale: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, loc, scale)
-    # ℓ = −n log π − n log scale − ∑ᵢ log((xᵢ − loc)² / scale² + 1)
+    # ℓ = −n log π − n log scale − ∑ᵢ log(1 + (xᵢ − loc)² / scale²)
     yield [-sums.sum_log1p_scaled_square, -rows.n * np.log(np.pi), -rows.n * np.log(scale)]
     yield {
-        # ∂ℓ/∂loc = (2/scale²) ∑ᵢ (xᵢ − loc) / ((xᵢ − loc)² / scale² + 1)
+        # ∂ℓ/∂loc = (2/scale²) ∑ᵢ (xᵢ − loc) / (1 + (xᵢ − loc)² / scale²)
         "loc": 2 * sums.sum_residual_over_denominator / scale**2,
-        # ∂ℓ/∂scale = ((2/scale²) ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / scale² + 1) − n) / scale
+        # ∂ℓ/∂scale = ((2/scale²) ∑ᵢ (xᵢ − loc)² / (1 + (xᵢ − loc)² / scale²) − n) / scale
         "scale": (2 * sums.sum_residual_sq_over_denominator / scale**2 - rows.n) / scale,
     }
     yield {
@@ -95,31 +95,31 @@ def row_sums(block: Block, loc: Array, scale: Array) -> Sums:
     residual_squared = residual**2
     scaled_square = residual_squared / scale**2
     yield {
-        # ∑ᵢ log((xᵢ − loc)² / scale² + 1)
+        # ∑ᵢ log(1 + (xᵢ − loc)² / scale²)
         "sum_log1p_scaled_square": block.sum(np.log1p(scaled_square)),
     }
     inverse_denominator = 1 / (1 + scaled_square)
     yield {
-        # ∑ᵢ (xᵢ − loc) / ((xᵢ − loc)² / scale² + 1)
+        # ∑ᵢ (xᵢ − loc) / (1 + (xᵢ − loc)² / scale²)
         "sum_residual_over_denominator": block.dot(residual, inverse_denominator),
-        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / scale² + 1)
+        # ∑ᵢ (xᵢ − loc)² / (1 + (xᵢ − loc)² / scale²)
         "sum_residual_sq_over_denominator": block.dot(residual_squared, inverse_denominator),
     }
     inverse_denominator_squared = inverse_denominator**2
     yield {
-        # ∑ᵢ 1 / ((xᵢ − loc)² / scale² + 1)
+        # ∑ᵢ 1/(1 + (xᵢ − loc)² / scale²)
         "sum_inverse_denominator": block.sum(inverse_denominator),
-        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / scale² + 1)²
+        # ∑ᵢ (xᵢ − loc)² / (1 + (xᵢ − loc)² / scale²)²
         "sum_residual_sq_over_denominator_sq": block.dot(
             residual_squared,
             inverse_denominator_squared,
         ),
-        # ∑ᵢ (xᵢ − loc)³ / ((xᵢ − loc)² / scale² + 1)²
+        # ∑ᵢ (xᵢ − loc)³ / (1 + (xᵢ − loc)² / scale²)²
         "sum_residual_pow3_over_denominator_sq": block.dot(
             residual,
             residual_squared * inverse_denominator_squared,
         ),
-        # ∑ᵢ (xᵢ − loc)⁴ / ((xᵢ − loc)² / scale² + 1)²
+        # ∑ᵢ (xᵢ − loc)⁴ / (1 + (xᵢ − loc)² / scale²)²
         "sum_residual_pow4_over_denominator_sq": block.dot(
             residual_squared**2,
             inverse_denominator_squared,

@@ -53,7 +53,7 @@ __all__ = [
 def estimate_rate(rows: Rows) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     stats = rows.reduce(statistics)
-    # rate = n / (∑ᵢ xᵢ)
+    # rate = n/(∑ᵢ xᵢ)
     return rows.n / stats.sum_x
 
 

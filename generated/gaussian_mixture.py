@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²)) − (1/2) log(2 π)
+    log f = log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2σₖ²) − (1/2) log(σₖ²)) − (1/2) log(2π)
 """
 
 from __future__ import annotations
@@ -55,43 +55,43 @@ __all__ = [
 def derivatives(rows: Rows, weight: Array, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, weight, mu, sigma2)
-    # ℓ = ∑ᵢ log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2 σₖ²) − (1/2) log(σₖ²)) − (n/2) log(2 π)
+    # ℓ = ∑ᵢ log ∑ₖ exp(log weightₖ − (xᵢ − μₖ)² / (2σₖ²) − (1/2) log(σₖ²)) − (n/2) log(2π)
     yield [sums.sum_log_total, -rows.n * np.log(2 * np.pi) / 2]
     yield {
-        # ∂ℓ/∂weightₖ = sum_shareₖ/weightₖ
+        # ∂ℓ/∂weightₖ = sum_share[k]/weightₖ
         "weight": sums.sum_share / weight,
-        # ∂ℓ/∂μₖ = sum_residual_shareₖ/σₖ²
+        # ∂ℓ/∂μₖ = sum_residual_share[k]/σₖ²
         "mu": sums.sum_residual_share / sigma2,
-        # ∂ℓ/∂σₖ² = −sum_share_d_sigma2ₖ/2
+        # ∂ℓ/∂σₖ² = −sum_share_d_sigma2[k]/2
         "sigma2": -sums.sum_share_d_sigma2 / 2,
     }
     yield {
-        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_shareₕₖ / (weightₖ weightₕ)
+        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_share[h, k] / (weightₖ weightₕ)
         ("weight", "weight", "j,k"): -sums.sum_share_share.T / (weight[:, None] * weight),
-        # ∂²ℓ/∂weightₖ² = (curvature_weight_sumₖ − sum_shareₖ) / weightₖ²
+        # ∂²ℓ/∂weightₖ² = (curvature_weight_sum[k] − sum_share[k]) / weightₖ²
         ("weight", "weight", "j,j"): (sums.curvature_weight_sum - sums.sum_share) / weight**2,
-        # ∂²ℓ/∂weightₖ ∂μₕ = −sum_residual_share_shareₕₖ / (weightₖ σₕ²)
+        # ∂²ℓ/∂weightₖ ∂μₕ = −sum_residual_share_share[h, k] / (weightₖ σₕ²)
         ("weight", "mu", "j,k"): -sums.sum_residual_share_share.T / (weight[:, None] * sigma2),
-        # ∂²ℓ/∂weightₖ ∂μₖ = curvature_weight_mu_sumₖ / (weightₖ σₖ²)
+        # ∂²ℓ/∂weightₖ ∂μₖ = curvature_weight_mu_sum[k] / (weightₖ σₖ²)
         ("weight", "mu", "j,j"): sums.curvature_weight_mu_sum / (weight * sigma2),
-        # ∂²ℓ/∂weightₖ ∂σₕ² = sum_share_share_d_sigma2ₕₖ / (2 weightₖ)
+        # ∂²ℓ/∂weightₖ ∂σₕ² = sum_share_share_d_sigma2[h, k] / (2 weightₖ)
         ("weight", "sigma2", "j,k"): sums.sum_share_share_d_sigma2.T / (2 * weight[:, None]),
-        # ∂²ℓ/∂weightₖ ∂σₖ² = −curvature_weight_sigma2_sumₖ / (2 weightₖ)
+        # ∂²ℓ/∂weightₖ ∂σₖ² = −curvature_weight_sigma2_sum[k] / (2 weightₖ)
         ("weight", "sigma2", "j,j"): -sums.curvature_weight_sigma2_sum / (2 * weight),
-        # ∂²ℓ/∂μₖ ∂μₕ = −weighted_scatterₕₖ / (σₖ² σₕ²)
+        # ∂²ℓ/∂μₖ ∂μₕ = −weighted_scatter[h, k] / (σₖ² σₕ²)
         ("mu", "mu", "j,k"): -sums.weighted_scatter.T / (sigma2[:, None] * sigma2),
-        # ∂²ℓ/∂μₖ² = (sum_residual_sq_shareₖ/σₖ² − sum_shareₖ) / σₖ²
+        # ∂²ℓ/∂μₖ² = (sum_residual_sq_share[k]/σₖ² − sum_share[k]) / σₖ²
         ("mu", "mu", "j,j"): (sums.sum_residual_sq_share / sigma2 - sums.sum_share) / sigma2,
-        # ∂²ℓ/∂μₖ ∂σₕ² = sum_residual_share_share_d_sigma2ₖₕ / (2 σₖ²)
+        # ∂²ℓ/∂μₖ ∂σₕ² = sum_residual_share_share_d_sigma2[k, h] / (2σₖ²)
         ("mu", "sigma2", "j,k"): sums.sum_residual_share_share_d_sigma2 / (2 * sigma2[:, None]),
-        # ∂²ℓ/∂μₖ ∂σₖ² = −(sum_residual_share_d_sigma2ₖ + 2 sum_residual_shareₖ / σₖ²) / (2 σₖ²)
+        # ∂²ℓ/∂μₖ ∂σₖ² = −(sum_residual_share_d_sigma2[k] + 2 sum_residual_share[k] / σₖ²) / (2σₖ²)
         ("mu", "sigma2", "j,j"): (
             -(sums.sum_residual_share_d_sigma2 + 2 * sums.sum_residual_share / sigma2)
             / (2 * sigma2)
         ),
-        # ∂²ℓ/∂σₖ² ∂σₕ² = −sum_share_share_d_sigma2_d_sigma2ₕₖ/4
+        # ∂²ℓ/∂σₖ² ∂σₕ² = −sum_share_share_d_sigma2_d_sigma2[h, k] / 4
         ("sigma2", "sigma2", "j,k"): -sums.sum_share_share_d_sigma2_d_sigma2.T / 4,
-        # ∂²ℓ/∂(σₖ²)² = (2 sum_share_d_d_sigma2_d_sigma2ₖ + sum_share_d_sigma2__sqₖ) / 4
+        # ∂²ℓ/∂(σₖ²)² = (2 sum_share_d_d_sigma2_d_sigma2[k] + sum_share_d_sigma2__sq[k]) / 4
         ("sigma2", "sigma2", "j,j"): (
             sums.sum_share_d_d_sigma2_d_sigma2 / 2 + sums.sum_share_d_sigma2__sq / 4
         ),
@@ -106,7 +106,7 @@ def row_sums(block: Block, weight: Array, mu: Array, sigma2: Array) -> Sums:
     log_joint = floored_log(weight) - residual_squared / (2 * sigma2) - np.log(sigma2) / 2
     log_total = logsumexp(log_joint)
     yield {
-        # ∑ᵢ log_totalᵢ
+        # ∑ᵢ log_total[i]
         "sum_log_total": block.sum(log_total),
     }
     share = np.exp(log_joint - log_total[:, None])
@@ -165,7 +165,7 @@ def responsibilities(block: Block, weight: Array, mu: Array, sigma2: Array) -> A
     residual = x[:, None] - mu
     log_joint = floored_log(weight) - residual**2 / (2 * sigma2) - np.log(sigma2) / 2
     log_total = logsumexp(log_joint)
-    # exp(log_jointᵢₖ − log_totalᵢ)
+    # exp(log_joint[i, k] − log_total[i])
     return np.exp(log_joint - log_total[:, None])
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = log prior[yᵢ] − (d/2) log(2 π) − (1/2) ∑ⱼ log(σ[yᵢ, j]²) − (1/2) ∑ⱼ (xᵢⱼ − μ[yᵢ,
+    log f = log prior[yᵢ] − (d/2) log(2π) − (1/2) ∑ⱼ log(σ[yᵢ, j]²) − (1/2) ∑ⱼ (xᵢⱼ − μ[yᵢ,
         j])² / σ[yᵢ, j]²
     log prior = −(ridge/2) ∑ₖ ∑ⱼ 1/σₖⱼ²
 """
@@ -102,7 +102,7 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
     sums = rows.reduce(row_sums, mu)
-    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2 π) − (1/2) ∑ₖ nₖ ∑ⱼ log(σₖⱼ²) − (1/2) ∑ⱼ ∑ₖ (1/σₖⱼ²)
+    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2π) − (1/2) ∑ₖ nₖ ∑ⱼ log(σₖⱼ²) − (1/2) ∑ⱼ ∑ₖ (1/σₖⱼ²)
     #   ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²
     yield [
         stats.class_counts @ floored_log(prior),
@@ -115,7 +115,7 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
         "prior": stats.class_counts / prior,
         # ∂ℓ/∂μₖⱼ = (1/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
         "mu": sums.class_sum_residual / sigma2,
-        # ∂ℓ/∂σₖⱼ² = ((1/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])² − nₖ) / (2 σₖⱼ²)
+        # ∂ℓ/∂σₖⱼ² = ((1/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])² − nₖ) / (2σₖⱼ²)
         "sigma2": (sums.class_sum_squares / sigma2 - stats.class_counts[:, None]) / (2 * sigma2),
     }
     yield {
@@ -125,7 +125,7 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
         ("mu", "mu", "jk,jk"): -stats.class_counts[:, None] / sigma2,
         # ∂²ℓ/∂μₖⱼ ∂σₖⱼ² = −(1/σₖⱼ⁴) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])
         ("mu", "sigma2", "jk,jk"): -sums.class_sum_residual / sigma2**2,
-        # ∂²ℓ/∂(σₖⱼ²)² = (nₖ − (2/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²) / (2 σₖⱼ⁴)
+        # ∂²ℓ/∂(σₖⱼ²)² = (nₖ − (2/σₖⱼ²) ∑[i: yᵢ = k] (xᵢⱼ − μ[yᵢ, j])²) / (2σₖⱼ⁴)
         ("sigma2", "sigma2", "jk,jk"): (
             (stats.class_counts[:, None] - 2 * sums.class_sum_squares / sigma2) / (2 * sigma2**2)
         ),
@@ -154,7 +154,7 @@ def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Sta
     # log prior = −(ridge/2) ∑ₖ ∑ⱼ 1/σₖⱼ²
     yield [-ridge * (1 / sigma2).sum() / 2]
     yield {
-        # ∂log prior/∂σₖⱼ² = ridge / (2 σₖⱼ⁴)
+        # ∂log prior/∂σₖⱼ² = ridge/(2σₖⱼ⁴)
         "sigma2": ridge / (2 * sigma2**2),
     }
     yield {

@@ -57,7 +57,7 @@ __all__ = [
 def estimate_p(rows: Rows) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     stats = rows.reduce(statistics)
-    # p = n / (∑ᵢ xᵢ)
+    # p = n/(∑ᵢ xᵢ)
     return rows.n / stats.sum_x
 
 
@@ -78,11 +78,11 @@ def derivatives(rows: Rows, p: Array) -> Stages:
     # ℓ = n log p + log(1 − p) ∑ᵢ (xᵢ − 1)
     yield [rows.n * floored_log(p), stats.sum_x_minus_one * floored_log1p(-p)]
     yield {
-        # ∂ℓ/∂p = n/p − (1 / (1 − p)) ∑ᵢ (xᵢ − 1)
+        # ∂ℓ/∂p = n/p − (1/(1 − p)) ∑ᵢ (xᵢ − 1)
         "p": rows.n / p - stats.sum_x_minus_one / (1 - p),
     }
     yield {
-        # ∂²ℓ/∂p² = −n/p² − (1 / (p − 1)²) ∑ᵢ (xᵢ − 1)
+        # ∂²ℓ/∂p² = −n/p² − (1/(p − 1)²) ∑ᵢ (xᵢ − 1)
         ("p", "p"): -rows.n / p**2 - stats.sum_x_minus_one / (p - 1) ** 2,
     }
 

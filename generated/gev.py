@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = −log scale − exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1)) − (1 + 1/ξ) log(ξ (xᵢ −
-        loc) / scale + 1)
+    log f = −log scale − exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale)) − (1 + 1/ξ) log(1 + ξ (xᵢ
+        − loc) / scale)
     support: 1 + ξ (xᵢ − loc) / scale > 0
 """
 
@@ -55,8 +55,8 @@ __all__ = [
 def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, loc, scale, xi)
-    # ℓ = −n log scale − ∑ᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1)) − (1 + 1/ξ) ∑ᵢ log(ξ (xᵢ −
-    #   loc) / scale + 1)
+    # ℓ = −n log scale − ∑ᵢ exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale)) − (1 + 1/ξ) ∑ᵢ log(1 + ξ (xᵢ −
+    #   loc) / scale)
     yield [
         -sums.sum_power,
         -sums.sum_log1p_scaled_residual * (1 + 1 / xi),
@@ -64,11 +64,11 @@ def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
         barrier(1, -loc * xi / scale, sums.min_x_xi_over_scale),
     ]
     yield {
-        # ∂ℓ/∂loc = ((ξ + 1) ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1) − ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1))
-        #   exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))) / scale
+        # ∂ℓ/∂loc = ((ξ + 1) ∑ᵢ 1/(1 + ξ (xᵢ − loc) / scale) − ∑ᵢ (1/(1 + ξ (xᵢ − loc) / scale))
+        #   exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale))) / scale
         "loc": (sums.sum_inverse_denominator * (1 + xi) - sums.sum_power_over_denominator) / scale,
-        # ∂ℓ/∂scale = (((ξ + 1) / scale) ∑ᵢ (xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1) − n − (1/scale)
-        #   ∑ᵢ ((xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1)))
+        # ∂ℓ/∂scale = (((ξ + 1) / scale) ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale) − n − (1/scale)
+        #   ∑ᵢ ((xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)) exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale)))
         #   / scale
         "scale": (
             (
@@ -78,8 +78,8 @@ def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
             )
             / scale
         ),
-        # ∂ℓ/∂ξ = (1/ξ²) ∑ᵢ log(ξ (xᵢ − loc) / scale + 1) − sum_d_xi_power − ((ξ + 1) / (scale ξ))
-        #   ∑ᵢ (xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)
+        # ∂ℓ/∂ξ = (1/ξ²) ∑ᵢ log(1 + ξ (xᵢ − loc) / scale) − sum_d_xi_power − ((ξ + 1) / (scale ξ))
+        #   ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)
         "xi": (
             sums.sum_log1p_scaled_residual / xi**2
             - sums.sum_d_xi_power
@@ -147,9 +147,9 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
     log1p_scaled_residual = np.log1p(scaled_residual)
     power = np.exp(-log1p_scaled_residual / xi)
     yield {
-        # ∑ᵢ exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
+        # ∑ᵢ exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale))
         "sum_power": block.sum(power),
-        # ∑ᵢ log(ξ (xᵢ − loc) / scale + 1)
+        # ∑ᵢ log(1 + ξ (xᵢ − loc) / scale)
         "sum_log1p_scaled_residual": block.sum(log1p_scaled_residual),
         # minᵢ ξ xᵢ / scale
         "min_x_xi_over_scale": block.min(x * xi / scale),
@@ -158,15 +158,15 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
     inverse_denominator = 1 / denominator
     d_xi = log1p_scaled_residual / xi**2 - residual / (scale * xi * denominator)
     yield {
-        # ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)
+        # ∑ᵢ 1/(1 + ξ (xᵢ − loc) / scale)
         "sum_inverse_denominator": block.sum(inverse_denominator),
-        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1)) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
+        # ∑ᵢ (1/(1 + ξ (xᵢ − loc) / scale)) exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale))
         "sum_power_over_denominator": block.dot(inverse_denominator, power),
-        # ∑ᵢ (xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)
+        # ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)
         "sum_residual_over_denominator": block.dot(residual, inverse_denominator),
-        # ∑ᵢ ((xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
+        # ∑ᵢ ((xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)) exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale))
         "sum_residual_power_over_denominator": block.dot(residual, power * inverse_denominator),
-        # ∑ᵢ d_xiᵢ powerᵢ
+        # ∑ᵢ d_xi[i] powerᵢ
         "sum_d_xi_power": block.dot(d_xi, power),
     }
     inverse_denominator_squared = inverse_denominator**2
@@ -176,37 +176,37 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
         - 2 * log1p_scaled_residual / xi**3
     )
     yield {
-        # ∑ᵢ 1 / (ξ (xᵢ − loc) / scale + 1)²
+        # ∑ᵢ 1/(1 + ξ (xᵢ − loc) / scale)²
         "sum_inverse_denominator_sq": block.sum(inverse_denominator_squared),
-        # ∑ᵢ (1 / (ξ (xᵢ − loc) / scale + 1)²) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
+        # ∑ᵢ (1/(1 + ξ (xᵢ − loc) / scale)²) exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale))
         "sum_power_over_denominator_sq": block.dot(inverse_denominator_squared, power),
-        # ∑ᵢ (xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)²
+        # ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)²
         "sum_residual_over_denominator_sq": block.dot(residual, inverse_denominator_squared),
-        # ∑ᵢ ((xᵢ − loc) / (ξ (xᵢ − loc) / scale + 1)²) exp(−(1/ξ) log(ξ (xᵢ − loc) / scale + 1))
+        # ∑ᵢ ((xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)²) exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale))
         "sum_residual_power_over_denominator_sq": block.dot(
             residual,
             power * inverse_denominator_squared,
         ),
-        # ∑ᵢ d_xiᵢ powerᵢ / (ξ (xᵢ − loc) / scale + 1)
+        # ∑ᵢ d_xi[i] powerᵢ / (1 + ξ (xᵢ − loc) / scale)
         "sum_d_xi_power_over_denominator": block.dot(d_xi, power * inverse_denominator),
-        # ∑ᵢ (xᵢ − loc)² / (ξ (xᵢ − loc) / scale + 1)²
+        # ∑ᵢ (xᵢ − loc)² / (1 + ξ (xᵢ − loc) / scale)²
         "sum_residual_sq_over_denominator_sq": block.dot(
             inverse_denominator_squared,
             residual_squared,
         ),
-        # ∑ᵢ (xᵢ − loc)² powerᵢ / (ξ (xᵢ − loc) / scale + 1)²
+        # ∑ᵢ (xᵢ − loc)² powerᵢ / (1 + ξ (xᵢ − loc) / scale)²
         "sum_residual_sq_power_over_denominator_sq": block.dot(
             inverse_denominator_squared,
             power * residual_squared,
         ),
-        # ∑ᵢ (xᵢ − loc) d_xiᵢ powerᵢ / (ξ (xᵢ − loc) / scale + 1)
+        # ∑ᵢ (xᵢ − loc) d_xi[i] powerᵢ / (1 + ξ (xᵢ − loc) / scale)
         "sum_residual_d_xi_power_over_denominator": block.dot(
             residual,
             d_xi * power * inverse_denominator,
         ),
-        # ∑ᵢ d_xiᵢ² powerᵢ
+        # ∑ᵢ d_xi[i]² powerᵢ
         "sum_d_xi_sq_power": block.dot(d_xi**2, power),
-        # ∑ᵢ d2_xiᵢ powerᵢ
+        # ∑ᵢ d2_xi[i] powerᵢ
         "sum_d2_xi_power": block.dot(d2_xi, power),
     }
 

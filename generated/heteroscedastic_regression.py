@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −xᵢᵀγ/2 − (1/2) log(2 π) − ((yᵢ − xᵢᵀβ)² / 2) exp(−xᵢᵀγ)
+    log f = −xᵢᵀγ/2 − (1/2) log(2π) − ((yᵢ − xᵢᵀβ)² / 2) exp(−xᵢᵀγ)
     log prior = −ridge (βᵀDβ + γᵀDγ) / 2
 """
 
@@ -82,7 +82,7 @@ def sums_for_beta(block: Block, gamma: Array) -> Sums:
 def derivatives(rows: Rows, beta: Array, gamma: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, beta, gamma)
-    # ℓ = −(n/2) log(2 π) − (1/2) ∑ᵢ xᵢᵀγ − (1/2) ∑ᵢ (yᵢ − xᵢᵀβ)² exp(−xᵢᵀγ)
+    # ℓ = −(n/2) log(2π) − (1/2) ∑ᵢ xᵢᵀγ − (1/2) ∑ᵢ (yᵢ − xᵢᵀβ)² exp(−xᵢᵀγ)
     yield [
         -sums.sum_eta / 2,
         -sums.sum_residual_sq_exp_minus_eta / 2,

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ‖xᵢ − μ‖²
+    log f = −d (log(2π) + log(σ²)) / 2 − (1/(2σ²)) ‖xᵢ − μ‖²
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     d = rows.sizes["d"]
     sums = rows.reduce(row_sums, mu)
     second_total_sum_squares = rows.resolved(sums.sum_squares.sum(), rows.n * (mu @ mu))
-    # σ² = (1 / (n d)) ∑ᵢ ‖xᵢ − μ‖²
+    # σ² = (1/(n d)) ∑ᵢ ‖xᵢ − μ‖²
     return second_total_sum_squares / (rows.n * d)
 
 
@@ -82,7 +82,7 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
     sums = rows.reduce(row_sums, mu)
     # ∑ᵢ ‖xᵢ − μ‖²
     total_sum_squares = sums.sum_squares.sum()
-    # ℓ = −n d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ∑ᵢ ‖xᵢ − μ‖²
+    # ℓ = −n d (log(2π) + log(σ²)) / 2 − (1/(2σ²)) ∑ᵢ ‖xᵢ − μ‖²
     yield [
         -total_sum_squares / (2 * sigma2),
         -rows.n * d * np.log(2 * np.pi) / 2,
@@ -91,7 +91,7 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
     yield {
         # ∂ℓ/∂μ = (1/σ²) ∑ᵢ (xᵢ − μ)
         "mu": sums.sum_residual / sigma2,
-        # ∂ℓ/∂σ² = ((1/σ²) ∑ᵢ ‖xᵢ − μ‖² − n d) / (2 σ²)
+        # ∂ℓ/∂σ² = ((1/σ²) ∑ᵢ ‖xᵢ − μ‖² − n d) / (2σ²)
         "sigma2": (total_sum_squares / sigma2 - rows.n * d) / (2 * sigma2),
     }
     yield {
@@ -99,7 +99,7 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
         ("mu", "mu", "j,j"): -rows.n / sigma2,
         # ∂²ℓ/∂μ ∂σ² = −(1/σ⁴) ∑ᵢ (xᵢ − μ)
         ("mu", "sigma2", "j,"): -sums.sum_residual / sigma2**2,
-        # ∂²ℓ/∂(σ²)² = (n d − (2/σ²) ∑ᵢ ‖xᵢ − μ‖²) / (2 σ⁴)
+        # ∂²ℓ/∂(σ²)² = (n d − (2/σ²) ∑ᵢ ‖xᵢ − μ‖²) / (2σ⁴)
         ("sigma2", "sigma2"): (rows.n * d - 2 * total_sum_squares / sigma2) / (2 * sigma2**2),
     }
 

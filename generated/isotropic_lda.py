@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = log prior[yᵢ] − d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ‖xᵢ − μ[yᵢ]‖²
-    log prior = −ridge d / (2 σ²)
+    log f = log prior[yᵢ] − d (log(2π) + log(σ²)) / 2 − (1/(2σ²)) ‖xᵢ − μ[yᵢ]‖²
+    log prior = −ridge d / (2σ²)
 """
 
 from __future__ import annotations
@@ -108,7 +108,7 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
     sums = rows.reduce(row_sums, mu)
     # ∑ᵢ ‖xᵢ − μ[yᵢ]‖²
     total_sum_squares = sums.sum_squares.sum()
-    # ℓ = ∑ₖ nₖ log priorₖ − n d (log(2 π) + log(σ²)) / 2 − (1 / (2 σ²)) ∑ᵢ ‖xᵢ − μ[yᵢ]‖²
+    # ℓ = ∑ₖ nₖ log priorₖ − n d (log(2π) + log(σ²)) / 2 − (1/(2σ²)) ∑ᵢ ‖xᵢ − μ[yᵢ]‖²
     yield [
         stats.class_counts @ floored_log(prior),
         -total_sum_squares / (2 * sigma2),
@@ -120,7 +120,7 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
         "prior": stats.class_counts / prior,
         # ∂ℓ/∂μₖ = (1/σ²) ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
         "mu": sums.class_sum_residual / sigma2,
-        # ∂ℓ/∂σ² = ((1/σ²) ∑ᵢ ‖xᵢ − μ[yᵢ]‖² − n d) / (2 σ²)
+        # ∂ℓ/∂σ² = ((1/σ²) ∑ᵢ ‖xᵢ − μ[yᵢ]‖² − n d) / (2σ²)
         "sigma2": (total_sum_squares / sigma2 - rows.n * d) / (2 * sigma2),
     }
     yield {
@@ -130,7 +130,7 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
         ("mu", "mu", "jk,jk"): -stats.class_counts[:, None] / sigma2,
         # ∂²ℓ/∂μₖ ∂σ² = −(1/σ⁴) ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
         ("mu", "sigma2", "jk,"): -sums.class_sum_residual / sigma2**2,
-        # ∂²ℓ/∂(σ²)² = (n d − (2/σ²) ∑ᵢ ‖xᵢ − μ[yᵢ]‖²) / (2 σ⁴)
+        # ∂²ℓ/∂(σ²)² = (n d − (2/σ²) ∑ᵢ ‖xᵢ − μ[yᵢ]‖²) / (2σ⁴)
         ("sigma2", "sigma2"): (rows.n * d - 2 * total_sum_squares / sigma2) / (2 * sigma2**2),
     }
 
@@ -155,10 +155,10 @@ def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Sta
     """The terms of the log-prior, then its gradient, then its Hessian's upper blocks."""
     ridge = rows.constants["ridge"]
     d = rows.sizes["d"]
-    # log prior = −ridge d / (2 σ²)
+    # log prior = −ridge d / (2σ²)
     yield [-ridge * d / (2 * sigma2)]
     yield {
-        # ∂log prior/∂σ² = ridge d / (2 σ⁴)
+        # ∂log prior/∂σ² = ridge d / (2σ⁴)
         "sigma2": ridge * d / (2 * sigma2**2),
     }
     yield {
@@ -184,7 +184,7 @@ def prediction(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     X = block.data["X"]
     # ‖xᵢ − μₖ‖²
     distance = relative_distances(X, mu)
-    # log priorₖ − (1 / (2 σ²)) ‖xᵢ − μₖ‖²
+    # log priorₖ − (1/(2σ²)) ‖xᵢ − μₖ‖²
     return floored_log(prior) - distance / (2 * sigma2)
 
 

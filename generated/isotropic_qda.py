@@ -3,8 +3,7 @@
 
 For one row:
 
-    log f = log prior[yᵢ] − (d/2) log(2 π) − (d/2) log(σ[yᵢ]²) − (1 / (2 σ[yᵢ]²)) ‖xᵢ −
-        μ[yᵢ]‖²
+    log f = log prior[yᵢ] − (d/2) log(2π) − (d/2) log(σ[yᵢ]²) − (1/(2 σ[yᵢ]²)) ‖xᵢ − μ[yᵢ]‖²
     log prior = −(ridge d / 2) ∑ₖ 1/σₖ²
 """
 
@@ -109,8 +108,8 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
     sums = rows.reduce(row_sums, mu)
     # ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²
     total_class_sum_squares = sums.class_sum_squares.sum(axis=1)
-    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2 π) − (1/2) ∑ₖ (1/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² −
-    #   (d/2) ∑ₖ nₖ log(σₖ²)
+    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2π) − (1/2) ∑ₖ (1/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² − (d/2)
+    #   ∑ₖ nₖ log(σₖ²)
     yield [
         stats.class_counts @ floored_log(prior),
         -(total_class_sum_squares / sigma2).sum() / 2,
@@ -122,7 +121,7 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
         "prior": stats.class_counts / prior,
         # ∂ℓ/∂μₖ = (1/σₖ²) ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
         "mu": sums.class_sum_residual / sigma2[:, None],
-        # ∂ℓ/∂σₖ² = ((1/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² − d nₖ) / (2 σₖ²)
+        # ∂ℓ/∂σₖ² = ((1/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² − d nₖ) / (2σₖ²)
         "sigma2": (total_class_sum_squares / sigma2 - d * stats.class_counts) / (2 * sigma2),
     }
     yield {
@@ -132,7 +131,7 @@ def derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Stages:
         ("mu", "mu", "jk,jk"): -stats.class_counts[:, None] / sigma2[:, None],
         # ∂²ℓ/∂μₖ ∂σₖ² = −(1/σₖ⁴) ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])
         ("mu", "sigma2", "jk,j"): -sums.class_sum_residual / sigma2[:, None] ** 2,
-        # ∂²ℓ/∂(σₖ²)² = (d nₖ − (2/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²) / (2 σₖ⁴)
+        # ∂²ℓ/∂(σₖ²)² = (d nₖ − (2/σₖ²) ∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖²) / (2σₖ⁴)
         ("sigma2", "sigma2", "j,j"): (
             (d * stats.class_counts - 2 * total_class_sum_squares / sigma2) / (2 * sigma2**2)
         ),
@@ -162,7 +161,7 @@ def prior_derivatives(rows: Rows, prior: Array, mu: Array, sigma2: Array) -> Sta
     # log prior = −(ridge d / 2) ∑ₖ 1/σₖ²
     yield [-ridge * d * (1 / sigma2).sum() / 2]
     yield {
-        # ∂log prior/∂σₖ² = ridge d / (2 σₖ⁴)
+        # ∂log prior/∂σₖ² = ridge d / (2σₖ⁴)
         "sigma2": ridge * d / (2 * sigma2**2),
     }
     yield {
@@ -195,7 +194,7 @@ def prediction(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     d = block.sizes["d"]
     # ‖xᵢ − μₖ‖²
     distance = squared_distances(X, mu)
-    # log priorₖ − (d/2) log(σₖ²) − (1 / (2 σₖ²)) ‖xᵢ − μₖ‖²
+    # log priorₖ − (d/2) log(σₖ²) − (1/(2σₖ²)) ‖xᵢ − μₖ‖²
     return floored_log(prior) - distance / (2 * sigma2) - d * np.log(sigma2) / 2
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = log prior[yᵢ] − (1/2) log det Σ − (d/2) log(2 π) − (1/2) (xᵢ − μ[yᵢ])ᵀΣ⁻¹(xᵢ −
+    log f = log prior[yᵢ] − (1/2) log det Σ − (d/2) log(2π) − (1/2) (xᵢ − μ[yᵢ])ᵀΣ⁻¹(xᵢ −
         μ[yᵢ])
     log prior = −(ridge/2) tr(Σ⁻¹)
 """
@@ -111,8 +111,8 @@ def derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
     stats = rows.reduce(statistics)
     Sigma_inverse = matrix_inverse(Sigma)
     sums = rows.reduce(row_sums, mu)
-    # ℓ = ∑ₖ nₖ log priorₖ − (n/2) log det Σ − (n d / 2) log(2 π) − (1/2) tr(Σ⁻¹ ∑ᵢ (xᵢ − μ[yᵢ])(xᵢ
-    #   − μ[yᵢ])ᵀ)
+    # ℓ = ∑ₖ nₖ log priorₖ − (n/2) log det Σ − (n d / 2) log(2π) − (1/2) tr(Σ⁻¹ ∑ᵢ (xᵢ − μ[yᵢ])(xᵢ −
+    #   μ[yᵢ])ᵀ)
     yield [
         stats.class_counts @ floored_log(prior),
         -(Sigma_inverse * sums.scatter).sum() / 2,

@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = −(yᵢ − xᵢᵀβ)² / (2 σ²) − (1/2) log(2 π) − (1/2) log(σ²)
-    log prior = −(ridge / (2 σ²)) βᵀDβ
+    log f = −(yᵢ − xᵢᵀβ)² / (2σ²) − (1/2) log(2π) − (1/2) log(σ²)
+    log prior = −(ridge/(2σ²)) βᵀDβ
 """
 
 from __future__ import annotations
@@ -91,7 +91,7 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, beta: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, beta)
-    # ℓ = −(n/2) log(2 π) − (n/2) log(σ²) − (1 / (2 σ²)) ‖y − Xβ‖²
+    # ℓ = −(n/2) log(2π) − (n/2) log(σ²) − (1/(2σ²)) ‖y − Xβ‖²
     yield [
         -sums.sum_squares / (2 * sigma2),
         -rows.n * np.log(2 * np.pi) / 2,
@@ -100,7 +100,7 @@ def derivatives(rows: Rows, beta: Array, sigma2: Array) -> Stages:
     yield {
         # ∂ℓ/∂β = (1/σ²) Xᵀ(y − Xβ)
         "beta": sums.sum_X_residual / sigma2,
-        # ∂ℓ/∂σ² = ((1/σ²) ‖y − Xβ‖² − n) / (2 σ²)
+        # ∂ℓ/∂σ² = ((1/σ²) ‖y − Xβ‖² − n) / (2σ²)
         "sigma2": (sums.sum_squares / sigma2 - rows.n) / (2 * sigma2),
     }
     stats = rows.reduce(statistics)
@@ -109,7 +109,7 @@ def derivatives(rows: Rows, beta: Array, sigma2: Array) -> Stages:
         ("beta", "beta", "j,k"): -stats.gram / sigma2,
         # ∂²ℓ/∂β ∂σ² = −(1/σ⁴) Xᵀ(y − Xβ)
         ("beta", "sigma2", "j,"): -sums.sum_X_residual / sigma2**2,
-        # ∂²ℓ/∂(σ²)² = (n − (2/σ²) ‖y − Xβ‖²) / (2 σ⁴)
+        # ∂²ℓ/∂(σ²)² = (n − (2/σ²) ‖y − Xβ‖²) / (2σ⁴)
         ("sigma2", "sigma2"): (rows.n - 2 * sums.sum_squares / sigma2) / (2 * sigma2**2),
     }
 
@@ -136,12 +136,12 @@ def prior_derivatives(rows: Rows, beta: Array, sigma2: Array) -> Stages:
     ridge = rows.constants["ridge"]
     # βᵀDβ
     total_X_is_slope_beta_sq = beta**2 @ X_is_slope
-    # log prior = −(ridge / (2 σ²)) βᵀDβ
+    # log prior = −(ridge/(2σ²)) βᵀDβ
     yield [-ridge * total_X_is_slope_beta_sq / (2 * sigma2)]
     yield {
         # ∂log prior/∂β = −(ridge/σ²) Dβ
         "beta": -ridge * X_is_slope * beta / sigma2,
-        # ∂log prior/∂σ² = (ridge / (2 σ⁴)) βᵀDβ
+        # ∂log prior/∂σ² = (ridge/(2σ⁴)) βᵀDβ
         "sigma2": ridge * total_X_is_slope_beta_sq / (2 * sigma2**2),
     }
     yield {

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −(log xᵢ − μ)² / (2 σ²) − (1/2) log(2 π) − log xᵢ − (1/2) log(σ²)
+    log f = −(log xᵢ − μ)² / (2σ²) − (1/2) log(2π) − log xᵢ − (1/2) log(σ²)
 """
 
 from __future__ import annotations
@@ -79,7 +79,7 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     stats = rows.reduce(statistics)
     sums = rows.reduce(row_sums, mu)
-    # ℓ = −(n/2) log(2 π) − (n/2) log(σ²) − ∑ᵢ log xᵢ − (1 / (2 σ²)) ∑ᵢ (log xᵢ − μ)²
+    # ℓ = −(n/2) log(2π) − (n/2) log(σ²) − ∑ᵢ log xᵢ − (1/(2σ²)) ∑ᵢ (log xᵢ − μ)²
     yield [
         -stats.sum_log_x,
         -sums.sum_squares / (2 * sigma2),
@@ -89,7 +89,7 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
     yield {
         # ∂ℓ/∂μ = (1/σ²) ∑ᵢ (log xᵢ − μ)
         "mu": sums.sum_log_ratio / sigma2,
-        # ∂ℓ/∂σ² = ((1/σ²) ∑ᵢ (log xᵢ − μ)² − n) / (2 σ²)
+        # ∂ℓ/∂σ² = ((1/σ²) ∑ᵢ (log xᵢ − μ)² − n) / (2σ²)
         "sigma2": (sums.sum_squares / sigma2 - rows.n) / (2 * sigma2),
     }
     yield {
@@ -97,7 +97,7 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
         ("mu", "mu"): -rows.n / sigma2,
         # ∂²ℓ/∂μ ∂σ² = −(1/σ⁴) ∑ᵢ (log xᵢ − μ)
         ("mu", "sigma2"): -sums.sum_log_ratio / sigma2**2,
-        # ∂²ℓ/∂(σ²)² = (n − (2/σ²) ∑ᵢ (log xᵢ − μ)²) / (2 σ⁴)
+        # ∂²ℓ/∂(σ²)² = (n − (2/σ²) ∑ᵢ (log xᵢ − μ)²) / (2σ⁴)
         ("sigma2", "sigma2"): (rows.n - 2 * sums.sum_squares / sigma2) / (2 * sigma2**2),
     }
 

@@ -92,7 +92,7 @@ def update_mu(rows: Rows) -> Array:
     What remains is linear in the parameter.
     """
     expected = rows.reduce(expected_statistics)
-    # μₖ = (1 / (∑ᵢ responsibilityᵢₖ)) ∑ᵢ responsibilityᵢₖ xᵢ
+    # μₖ = (1/(∑ᵢ responsibilityᵢₖ)) ∑ᵢ responsibilityᵢₖ xᵢ
     return expected.sum_X_responsibility / expected.sum_responsibility[:, None]
 
 
@@ -104,7 +104,7 @@ def update_Sigma(rows: Rows, mu: Array) -> Array:
         sums.sum_responsibility_residual_residual,
         expected.sum_responsibility[:, None, None] * mu[:, :, None] * mu[:, None, :],
     )
-    # Σ[k] = (1 / (∑ᵢ responsibilityᵢₖ)) ∑ᵢ responsibilityᵢₖ (xᵢ − μₖ)(xᵢ − μₖ)ᵀ
+    # Σ[k] = (1/(∑ᵢ responsibilityᵢₖ)) ∑ᵢ responsibilityᵢₖ (xᵢ − μₖ)(xᵢ − μₖ)ᵀ
     return sum_responsibility_residual_residual / expected.sum_responsibility[:, None, None]
 
 
@@ -128,11 +128,11 @@ def derivatives(rows: Rows, weight: Array, mu: Array, Sigma: Array) -> Stages:
     #   μₖ)ᵀΣ[k]⁻¹(xᵢ − μₖ))
     yield [sums.sum_log_total]
     yield {
-        # ∂ℓ/∂weightₖ = sum_shareₖ/weightₖ
+        # ∂ℓ/∂weightₖ = sum_share[k]/weightₖ
         "weight": sums.sum_share / weight,
-        # ∂ℓ/∂μₖ = sum_scaled_residual_shareₖ
+        # ∂ℓ/∂μₖ = sum_scaled_residual_share[k]
         "mu": sums.sum_scaled_residual_share,
-        # ∂ℓ/∂Σ[k] = (1/2) sum_scaled_residual_scaled_residual_shareₖ − (sum_shareₖ/2) Σ[k]⁻¹
+        # ∂ℓ/∂Σ[k] = (1/2) sum_scaled_residual_scaled_residual_share[k] − (sum_share[k]/2) Σ[k]⁻¹
         "Sigma": (
             (
                 sums.sum_scaled_residual_scaled_residual_share
@@ -142,15 +142,15 @@ def derivatives(rows: Rows, weight: Array, mu: Array, Sigma: Array) -> Stages:
         ),
     }
     yield {
-        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_shareₕₖ / (weightₖ weightₕ)
+        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_share[h, k] / (weightₖ weightₕ)
         ("weight", "weight", "j,k"): -sums.sum_share_share.T / (weight[:, None] * weight),
-        # ∂²ℓ/∂weightₖ² = (curvature_weight_sumₖ − sum_shareₖ) / weightₖ²
+        # ∂²ℓ/∂weightₖ² = (curvature_weight_sum[k] − sum_share[k]) / weightₖ²
         ("weight", "weight", "j,j"): (sums.curvature_weight_sum - sums.sum_share) / weight**2,
-        # ∂²ℓ/∂weightₖ ∂μₕ = −(1/weightₖ) sum_scaled_residual_share_shareₕₖ
+        # ∂²ℓ/∂weightₖ ∂μₕ = −(1/weightₖ) sum_scaled_residual_share_share[h, k]
         ("weight", "mu", "j,kl"): (
             -sums.sum_scaled_residual_share_share.transpose(1, 0, 2) / weight[:, None, None]
         ),
-        # ∂²ℓ/∂weightₖ ∂μₖ = (1/weightₖ) curvature_weight_mu_sumₖ
+        # ∂²ℓ/∂weightₖ ∂μₖ = (1/weightₖ) curvature_weight_mu_sum[k]
         ("weight", "mu", "j,jk"): sums.curvature_weight_mu_sum / weight[:, None],
         ("weight", "Sigma", "j,klm"): lambda: (
             (
@@ -166,9 +166,9 @@ def derivatives(rows: Rows, weight: Array, mu: Array, Sigma: Array) -> Stages:
             )
             / (2 * weight[:, None, None])
         ),
-        # ∂²ℓ/∂μₖ ∂μₕᵀ = −curvature_mu_sumₕₖᵀ
+        # ∂²ℓ/∂μₖ ∂μₕᵀ = −curvature_mu_sum[h, k]ᵀ
         ("mu", "mu", "jk,lm"): -sums.curvature_mu_sum.transpose(1, 3, 0, 2),
-        # ∂²ℓ/∂μₖ ∂μₖᵀ = curvature_weight_Sigma_sumₖ − sum_shareₖ Σ[k]⁻¹
+        # ∂²ℓ/∂μₖ ∂μₖᵀ = curvature_weight_Sigma_sum[k] − sum_share[k] Σ[k]⁻¹
         ("mu", "mu", "jk,jl"): (
             sums.curvature_weight_Sigma_sum - Sigma_inverse * sums.sum_share[:, None, None]
         ),
@@ -261,7 +261,7 @@ def row_sums(
     )
     log_total = logsumexp(log_joint)
     yield {
-        # ∑ᵢ log_totalᵢ
+        # ∑ᵢ log_total[i]
         "sum_log_total": block.sum(log_total),
     }
     share = np.exp(log_joint - log_total[:, None])
@@ -403,7 +403,7 @@ def responsibilities(block: Block, weight: Array, mu: Array, Sigma: Array) -> Ar
         - d * (np.log(2) + np.log(np.pi)) / 2
     )
     log_total = logsumexp(log_joint)
-    # exp(log_jointᵢₖ − log_totalᵢ)
+    # exp(log_joint[i, k] − log_total[i])
     return np.exp(log_joint - log_total[:, None])
 
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −(1/2) log det Σ − (d/2) log(2 π) − (1/2) (xᵢ − μ)ᵀΣ⁻¹(xᵢ − μ)
+    log f = −(1/2) log det Σ − (d/2) log(2π) − (1/2) (xᵢ − μ)ᵀΣ⁻¹(xᵢ − μ)
 """
 
 from __future__ import annotations
@@ -85,7 +85,7 @@ def derivatives(rows: Rows, mu: Array, Sigma: Array) -> Stages:
     d = rows.sizes["d"]
     Sigma_inverse = matrix_inverse(Sigma)
     sums = rows.reduce(row_sums, mu)
-    # ℓ = −(n/2) log det Σ − (n d / 2) log(2 π) − (1/2) tr(Σ⁻¹ ∑ᵢ (xᵢ − μ)(xᵢ − μ)ᵀ)
+    # ℓ = −(n/2) log det Σ − (n d / 2) log(2π) − (1/2) tr(Σ⁻¹ ∑ᵢ (xᵢ − μ)(xᵢ − μ)ᵀ)
     yield [
         -(Sigma_inverse * sums.scatter).sum() / 2,
         -rows.n * log_determinant(Sigma) / 2,

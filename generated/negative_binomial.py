@@ -92,8 +92,8 @@ def derivatives(rows: Rows, mu: Array, r: Array) -> Stages:
     yield {
         # ∂ℓ/∂μ = r ((1/μ) ∑ᵢ xᵢ − n) / (μ + r)
         "mu": r * (stats.sum_x / mu - rows.n) / (mu + r),
-        # ∂ℓ/∂r = n (log r + r (1/r − 1 / (μ + r)) − ψ(r) − log(μ + r)) + ∑ᵢ ψ(xᵢ + r) − (1 / (μ +
-        #   r)) ∑ᵢ xᵢ
+        # ∂ℓ/∂r = n (log r + r (1/r − 1/(μ + r)) − ψ(r) − log(μ + r)) + ∑ᵢ ψ(xᵢ + r) − (1/(μ + r))
+        #   ∑ᵢ xᵢ
         "r": (
             sums.sum_digamma_x_plus_r
             + rows.n * (log_r + r * (1 / r - 1 / (mu + r)) - log_mu_plus_r - digamma(r))
@@ -101,7 +101,7 @@ def derivatives(rows: Rows, mu: Array, r: Array) -> Stages:
         ),
     }
     yield {
-        # ∂²ℓ/∂μ² = n r / (μ + r)² + (1 / (μ + r)² − 1/μ²) ∑ᵢ xᵢ
+        # ∂²ℓ/∂μ² = n r / (μ + r)² + (1/(μ + r)² − 1/μ²) ∑ᵢ xᵢ
         ("mu", "mu"): stats.sum_x * (1 / (mu + r) ** 2 - 1 / mu**2) + rows.n * r / (mu + r) ** 2,
         # ∂²ℓ/∂μ ∂r = (∑ᵢ xᵢ − n μ) / (μ + r)²
         ("mu", "r"): (stats.sum_x - rows.n * mu) / (mu + r) ** 2,

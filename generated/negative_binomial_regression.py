@@ -133,7 +133,7 @@ def row_sums(block: Block, beta: Array, r: Array) -> Sums:
     yield {
         # Xᵀ residual
         "sum_X_residual": block.cross(X, residual),
-        # ∑ᵢ yᵢ exp_minus_log_totalᵢ
+        # ∑ᵢ yᵢ exp_minus_log_total[i]
         "sum_y_exp_minus_log_total": block.dot(y, exp_minus_log_total),
         # ∑ᵢ exp(−log(r + exp(xᵢᵀβ)))
         "sum_exp_minus_log_total": block.sum(exp_minus_log_total),
@@ -152,11 +152,11 @@ def row_sums(block: Block, beta: Array, r: Array) -> Sums:
     )
     exp_minus_two_log_total = np.exp(-2 * log_total)
     yield {
-        # ∑ᵢ curvature_betaᵢ xᵢxᵢᵀ
+        # ∑ᵢ curvature_beta[i] xᵢxᵢᵀ
         "weighted_gram": block.cross(X, X, curvature_beta),
         # Xᵀ curvature_beta_r
         "sum_X_curvature_beta_r": block.cross(X, curvature_beta_r),
-        # ∑ᵢ yᵢ exp_minus_two_log_totalᵢ
+        # ∑ᵢ yᵢ exp_minus_two_log_total[i]
         "sum_y_exp_minus_two_log_total": block.dot(y, exp_minus_two_log_total),
         # ∑ᵢ exp(−2 log(r + exp(xᵢᵀβ)))
         "sum_exp_minus_two_log_total": block.sum(exp_minus_two_log_total),

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −(xᵢ − μ)² / (2 σ²) − (1/2) log(2 π) − (1/2) log(σ²)
+    log f = −(xᵢ − μ)² / (2σ²) − (1/2) log(2π) − (1/2) log(σ²)
 """
 
 from __future__ import annotations
@@ -77,7 +77,7 @@ def statistics(block: Block) -> Sums:
 def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, mu)
-    # ℓ = −(n/2) log(2 π) − (n/2) log(σ²) − (1 / (2 σ²)) ∑ᵢ (xᵢ − μ)²
+    # ℓ = −(n/2) log(2π) − (n/2) log(σ²) − (1/(2σ²)) ∑ᵢ (xᵢ − μ)²
     yield [
         -sums.sum_squares / (2 * sigma2),
         -rows.n * np.log(2 * np.pi) / 2,
@@ -86,7 +86,7 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
     yield {
         # ∂ℓ/∂μ = (1/σ²) ∑ᵢ (xᵢ − μ)
         "mu": sums.sum_residual / sigma2,
-        # ∂ℓ/∂σ² = ((1/σ²) ∑ᵢ (xᵢ − μ)² − n) / (2 σ²)
+        # ∂ℓ/∂σ² = ((1/σ²) ∑ᵢ (xᵢ − μ)² − n) / (2σ²)
         "sigma2": (sums.sum_squares / sigma2 - rows.n) / (2 * sigma2),
     }
     yield {
@@ -94,7 +94,7 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
         ("mu", "mu"): -rows.n / sigma2,
         # ∂²ℓ/∂μ ∂σ² = −(1/σ⁴) ∑ᵢ (xᵢ − μ)
         ("mu", "sigma2"): -sums.sum_residual / sigma2**2,
-        # ∂²ℓ/∂(σ²)² = (n − (2/σ²) ∑ᵢ (xᵢ − μ)²) / (2 σ⁴)
+        # ∂²ℓ/∂(σ²)² = (n − (2/σ²) ∑ᵢ (xᵢ − μ)²) / (2σ⁴)
         ("sigma2", "sigma2"): (rows.n - 2 * sums.sum_squares / sigma2) / (2 * sigma2**2),
     }
 

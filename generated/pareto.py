@@ -63,7 +63,7 @@ def estimate_xm(rows: Rows) -> Array:
 def estimate_alpha(rows: Rows, xm: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     stats = rows.reduce(statistics)
-    # α = n / (∑ᵢ log xᵢ − n log xm)
+    # α = n/(∑ᵢ log xᵢ − n log xm)
     return rows.n / (stats.sum_log_x - rows.n * np.log(xm))
 
 

@@ -90,23 +90,23 @@ def derivatives(rows: Rows, weight: Array, rate: Array) -> Stages:
     # ℓ = ∑ᵢ log ∑ₖ exp(log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1))
     yield [sums.sum_log_total]
     yield {
-        # ∂ℓ/∂weightₖ = sum_shareₖ/weightₖ
+        # ∂ℓ/∂weightₖ = sum_share[k]/weightₖ
         "weight": sums.sum_share / weight,
-        # ∂ℓ/∂rateₖ = sum_share_d_rateₖ
+        # ∂ℓ/∂rateₖ = sum_share_d_rate[k]
         "rate": sums.sum_share_d_rate,
     }
     yield {
-        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_shareₕₖ / (weightₖ weightₕ)
+        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_share[h, k] / (weightₖ weightₕ)
         ("weight", "weight", "j,k"): -sums.sum_share_share.T / (weight[:, None] * weight),
-        # ∂²ℓ/∂weightₖ² = (curvature_weight_sumₖ − sum_shareₖ) / weightₖ²
+        # ∂²ℓ/∂weightₖ² = (curvature_weight_sum[k] − sum_share[k]) / weightₖ²
         ("weight", "weight", "j,j"): (sums.curvature_weight_sum - sums.sum_share) / weight**2,
-        # ∂²ℓ/∂weightₖ ∂rateₕ = −sum_share_share_d_rateₕₖ/weightₖ
+        # ∂²ℓ/∂weightₖ ∂rateₕ = −sum_share_share_d_rate[h, k] / weightₖ
         ("weight", "rate", "j,k"): -sums.sum_share_share_d_rate.T / weight[:, None],
-        # ∂²ℓ/∂weightₖ ∂rateₖ = sum_share_d_log_joint_d_rateₖ/weightₖ
+        # ∂²ℓ/∂weightₖ ∂rateₖ = sum_share_d_log_joint_d_rate[k]/weightₖ
         ("weight", "rate", "j,j"): sums.sum_share_d_log_joint_d_rate / weight,
-        # ∂²ℓ/∂rateₖ ∂rateₕ = −sum_share_share_d_rate_d_rateₕₖ
+        # ∂²ℓ/∂rateₖ ∂rateₕ = −sum_share_share_d_rate_d_rate[h, k]
         ("rate", "rate", "j,k"): -sums.sum_share_share_d_rate_d_rate.T,
-        # ∂²ℓ/∂rateₖ² = sum_share_d_rate_sqₖ − sum_x_shareₖ/rateₖ²
+        # ∂²ℓ/∂rateₖ² = sum_share_d_rate_sq[k] − sum_x_share[k]/rateₖ²
         ("rate", "rate", "j,j"): sums.sum_share_d_rate_sq - sums.sum_x_share / rate**2,
     }
 
@@ -120,7 +120,7 @@ def row_sums(block: Block, weight: Array, rate: Array) -> Sums:
     )
     log_total = logsumexp(log_joint)
     yield {
-        # ∑ᵢ log_totalᵢ
+        # ∑ᵢ log_total[i]
         "sum_log_total": block.sum(log_total),
     }
     share = np.exp(log_joint - log_total[:, None])
@@ -168,7 +168,7 @@ def responsibilities(block: Block, weight: Array, rate: Array) -> Array:
         floored_log(weight) + x[:, None] * floored_log(rate) - rate - loggamma(1 + x[:, None])
     )
     log_total = logsumexp(log_joint)
-    # exp((log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1)) − log_totalᵢ)
+    # exp((log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1)) − log_total[i])
     return np.exp(log_joint - log_total[:, None])
 
 

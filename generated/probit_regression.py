@@ -56,7 +56,7 @@ __all__ = [
 def derivatives(rows: Rows, beta: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, beta)
-    # ℓ = ∑ᵢ log Φ((2 yᵢ − 1) xᵢᵀβ)
+    # ℓ = ∑ᵢ log Φ((2yᵢ − 1) xᵢᵀβ)
     yield [sums.sum_log_ndtr_margin]
     yield {
         # ∂ℓ/∂β = sum_X_sign_mills_margin
@@ -76,17 +76,17 @@ def row_sums(block: Block, beta: Array) -> Sums:
     sign = 2 * y - 1
     margin = sign * eta
     yield {
-        # ∑ᵢ log Φ((2 yᵢ − 1) xᵢᵀβ)
+        # ∑ᵢ log Φ((2yᵢ − 1) xᵢᵀβ)
         "sum_log_ndtr_margin": block.sum(log_ndtr(margin)),
     }
     mills_margin = inverse_mills(margin)
     yield {
-        # ∑ᵢ (2 yᵢ − 1) mills_marginᵢ xᵢ
+        # ∑ᵢ (2yᵢ − 1) mills_margin[i] xᵢ
         "sum_X_sign_mills_margin": block.cross(X, sign * mills_margin),
     }
     curvature_beta = mills_margin * (margin + mills_margin)
     yield {
-        # ∑ᵢ curvature_betaᵢ xᵢxᵢᵀ
+        # ∑ᵢ curvature_beta[i] xᵢxᵢᵀ
         "weighted_gram": block.cross(X, X, curvature_beta),
     }
 

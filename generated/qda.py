@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = log prior[yᵢ] − (1/2) log det Σ[yᵢ] − (d/2) log(2 π) − (1/2) (xᵢ −
+    log f = log prior[yᵢ] − (1/2) log det Σ[yᵢ] − (d/2) log(2π) − (1/2) (xᵢ −
         μ[yᵢ])ᵀΣ[yᵢ]⁻¹(xᵢ − μ[yᵢ])
     log prior = −(ridge/2) ∑ₖ tr(Σ[k]⁻¹)
 """
@@ -114,7 +114,7 @@ def derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
     stats = rows.reduce(statistics)
     Sigma_inverse = matrix_inverse(Sigma)
     sums = rows.reduce(row_sums, mu)
-    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2 π) − (1/2) ∑ₖ tr(Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])(xᵢ −
+    # ℓ = ∑ₖ nₖ log priorₖ − (n d / 2) log(2π) − (1/2) ∑ₖ tr(Σ[k]⁻¹ ∑[i: yᵢ = k] (xᵢ − μ[yᵢ])(xᵢ −
     #   μ[yᵢ])ᵀ) − (1/2) ∑ₖ nₖ log det Σ[k]
     yield [
         stats.class_counts @ floored_log(prior),

@@ -4,7 +4,7 @@
 For one row:
 
     log f = log Γ((df + 1) / 2) − (1/2) log π − (1/2) log df − log scale − log Γ(df/2) −
-        ((df + 1) / 2) log((xᵢ − loc)² / (df scale²) + 1)
+        ((df + 1) / 2) log(1 + (xᵢ − loc)² / (df scale²))
 """
 
 from __future__ import annotations
@@ -57,7 +57,7 @@ def derivatives(rows: Rows, df: Array, loc: Array, scale: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, df, loc, scale)
     # ℓ = n log Γ((df + 1) / 2) − (n/2) log π − (n/2) log df − n log scale − n log Γ(df/2) − ((df +
-    #   1) / 2) ∑ᵢ log((xᵢ − loc)² / (df scale²) + 1)
+    #   1) / 2) ∑ᵢ log(1 + (xᵢ − loc)² / (df scale²))
     yield [
         rows.n * loggamma((1 + df) / 2),
         -sums.sum_log1p_scaled_square * (1 + df) / 2,
@@ -67,17 +67,16 @@ def derivatives(rows: Rows, df: Array, loc: Array, scale: Array) -> Stages:
         -rows.n * loggamma(df / 2),
     ]
     yield {
-        # ∂ℓ/∂df = n ((1/2) ψ((df + 1) / 2) − 1 / (2 df) − (1/2) ψ(df/2)) + ((df + 1) / (2 df²
-        #   scale²)) ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / (df scale²) + 1) − (1/2) ∑ᵢ log((xᵢ − loc)² /
-        #   (df scale²) + 1)
+        # ∂ℓ/∂df = n (ψ((df + 1) / 2) − 1/df − ψ(df/2)) / 2 + ((df + 1) / (2 df² scale²)) ∑ᵢ (xᵢ −
+        #   loc)² / (1 + (xᵢ − loc)² / (df scale²)) − (1/2) ∑ᵢ log(1 + (xᵢ − loc)² / (df scale²))
         "df": (
             sums.sum_residual_sq_over_denominator * (1 + df) / (2 * df**2 * scale**2)
             + rows.n * (digamma((1 + df) / 2) - 1 / df - digamma(df / 2)) / 2
             - sums.sum_log1p_scaled_square / 2
         ),
-        # ∂ℓ/∂loc = ((df + 1) / (df scale²)) ∑ᵢ (xᵢ − loc) / ((xᵢ − loc)² / (df scale²) + 1)
+        # ∂ℓ/∂loc = ((df + 1) / (df scale²)) ∑ᵢ (xᵢ − loc) / (1 + (xᵢ − loc)² / (df scale²))
         "loc": sums.sum_residual_over_denominator * (1 + df) / (df * scale**2),
-        # ∂ℓ/∂scale = (((df + 1) / (df scale²)) ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / (df scale²) + 1) −
+        # ∂ℓ/∂scale = (((df + 1) / (df scale²)) ∑ᵢ (xᵢ − loc)² / (1 + (xᵢ − loc)² / (df scale²)) −
         #   n) / scale
         "scale": (
             (sums.sum_residual_sq_over_denominator * (1 + df) / (df * scale**2) - rows.n) / scale
@@ -138,31 +137,31 @@ def row_sums(block: Block, df: Array, loc: Array, scale: Array) -> Sums:
     residual_squared = residual**2
     scaled_square = residual_squared / (df * scale**2)
     yield {
-        # ∑ᵢ log((xᵢ − loc)² / (df scale²) + 1)
+        # ∑ᵢ log(1 + (xᵢ − loc)² / (df scale²))
         "sum_log1p_scaled_square": block.sum(np.log1p(scaled_square)),
     }
     inverse_denominator = 1 / (1 + scaled_square)
     yield {
-        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / (df scale²) + 1)
+        # ∑ᵢ (xᵢ − loc)² / (1 + (xᵢ − loc)² / (df scale²))
         "sum_residual_sq_over_denominator": block.dot(residual_squared, inverse_denominator),
-        # ∑ᵢ (xᵢ − loc) / ((xᵢ − loc)² / (df scale²) + 1)
+        # ∑ᵢ (xᵢ − loc) / (1 + (xᵢ − loc)² / (df scale²))
         "sum_residual_over_denominator": block.dot(residual, inverse_denominator),
     }
     inverse_denominator_squared = inverse_denominator**2
     yield {
-        # ∑ᵢ (xᵢ − loc)⁴ / ((xᵢ − loc)² / (df scale²) + 1)²
+        # ∑ᵢ (xᵢ − loc)⁴ / (1 + (xᵢ − loc)² / (df scale²))²
         "sum_residual_pow4_over_denominator_sq": block.dot(
             residual_squared**2,
             inverse_denominator_squared,
         ),
-        # ∑ᵢ (xᵢ − loc)³ / ((xᵢ − loc)² / (df scale²) + 1)²
+        # ∑ᵢ (xᵢ − loc)³ / (1 + (xᵢ − loc)² / (df scale²))²
         "sum_residual_pow3_over_denominator_sq": block.dot(
             residual,
             residual_squared * inverse_denominator_squared,
         ),
-        # ∑ᵢ 1 / ((xᵢ − loc)² / (df scale²) + 1)
+        # ∑ᵢ 1/(1 + (xᵢ − loc)² / (df scale²))
         "sum_inverse_denominator": block.sum(inverse_denominator),
-        # ∑ᵢ (xᵢ − loc)² / ((xᵢ − loc)² / (df scale²) + 1)²
+        # ∑ᵢ (xᵢ − loc)² / (1 + (xᵢ − loc)² / (df scale²))²
         "sum_residual_sq_over_denominator_sq": block.dot(
             residual_squared,
             inverse_denominator_squared,

@@ -84,17 +84,17 @@ def derivatives(rows: Rows, low: Array, high: Array) -> Stages:
     # ℓ = −n log(high − low)
     yield [-rows.n * np.log(high - low), barrier(-low, stats.min_x), barrier(-stats.max_x, high)]
     yield {
-        # ∂ℓ/∂low = n / (high − low)
+        # ∂ℓ/∂low = n/(high − low)
         "low": rows.n / (high - low),
-        # ∂ℓ/∂high = n / (low − high)
+        # ∂ℓ/∂high = n/(low − high)
         "high": rows.n / (low - high),
     }
     yield {
-        # ∂²ℓ/∂low² = n / (low − high)²
+        # ∂²ℓ/∂low² = n/(low − high)²
         ("low", "low"): rows.n / (low - high) ** 2,
-        # ∂²ℓ/∂low ∂high = −n / (low − high)²
+        # ∂²ℓ/∂low ∂high = −n/(low − high)²
         ("low", "high"): -rows.n / (low - high) ** 2,
-        # ∂²ℓ/∂high² = n / (low − high)²
+        # ∂²ℓ/∂high² = n/(low − high)²
         ("high", "high"): rows.n / (low - high) ** 2,
     }
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = κ cos(xᵢ − μ) − κ − log(2 π) − (log I₀(κ) − κ)
+    log f = κ cos(xᵢ − μ) − κ − log(2π) − (log I₀(κ) − κ)
 """
 
 from __future__ import annotations
@@ -73,7 +73,7 @@ def derivatives(rows: Rows, mu: Array, kappa: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, mu)
     log_ive0_kappa = log_ive(0, kappa)
-    # ℓ = κ ∑ᵢ cos(xᵢ − μ) − n κ − n log(2 π) − n (log I₀(κ) − κ)
+    # ℓ = κ ∑ᵢ cos(xᵢ − μ) − n κ − n log(2π) − n (log I₀(κ) − κ)
     yield [
         kappa * sums.sum_cos_residual,
         -rows.n * kappa,
