@@ -5,16 +5,17 @@ from __future__ import annotations
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from derive.runtime.errors import DataError, FitError
 from derive.runtime.estimate import Estimate
-from derive.runtime.fingerprint import digests_agree
+from derive.runtime.fingerprint import Digest, digests_agree
 from derive.runtime.levels import chi_square_tail
 from derive.runtime.report import Report, tabulated
+from derive.runtime.spec import Array, Spec
 
 AnyFit = Any  # each standalone module has a Fit class of its own
 
@@ -133,7 +134,25 @@ def _check_same_data(first: tuple[str, Estimate], second: tuple[str, Estimate]) 
             f"{refusal}: one explains {subjects[0]} and the other {subjects[1]}, and their values "
             f"differ. Fit both to the same data, in the same units{advice}."
         )
+    _check_same_kind(refusal, specs, pairs, unmatched)
+
+
+def _check_same_kind(
+    refusal: str,
+    specs: Sequence[Spec],
+    pairs: list[tuple[Digest, Digest]],
+    unmatched: list[set[str]],
+) -> None:
+    """`pairs` are the arguments that the fits share, and `unmatched` each one's others."""
     declared = any(spec.response for spec in specs)
+    if declared and not all(a.discrete or b.discrete for a, b in pairs):
+        for spec, names in zip(specs, unmatched, strict=True):
+            for column in spec.data:
+                if column.name in names and column.integer and column.within[:2] == (0, 1):
+                    raise DataError(
+                        f"{refusal}: if {column.name} marks censored rows, {spec.name} gives them "
+                        "probabilities and not densities. If it is a covariate, declare response=."
+                    )
     mixed = [a.discrete != b.discrete for a, b in pairs]
     if any(mixed) if declared else all(mixed):
         raise DataError(
@@ -199,6 +218,6 @@ def _is_restriction(small: Estimate, large: Estimate) -> bool:
     return True
 
 
-def _on_closed_edge(estimate: Estimate) -> Any:
+def _on_closed_edge(estimate: Estimate) -> Array:
     low, high = estimate.ranges
     return (estimate.vector == low) | (estimate.vector == high)

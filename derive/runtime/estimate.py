@@ -164,7 +164,8 @@ class Estimate:
     def _given_rows(self, given: Any) -> Dataset:
         spec, fitted = self.layout.spec, self.data
         wanted = [column.name for column in spec.data]
-        named = dict(given) if isinstance(given, Mapping) else {}
+        by_argument = isinstance(given, Mapping) and given.keys() <= {*wanted, "weights"}
+        named = dict(given) if by_argument else {}
         weights = None if "weights" in wanted else named.pop("weights", None)
         several = isinstance(given, tuple | list) and len(given) == len(wanted)
         positional = () if named else tuple(given) if several else (given,)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from derive.runtime.comparison import (
     compare_fits,
     likelihood_ratio_test,
 )
-from derive.runtime.covariance import MOST_ENTRIES_FOR_COVARIANCE, Information
+from derive.runtime.covariance import Information
 from derive.runtime.delta import Derived, delta_method
 from derive.runtime.errors import FitError
 from derive.runtime.estimate import Estimate, public_values
@@ -101,8 +102,8 @@ class Fit:
     def _information(self) -> Information:
         if self.estimate.point is None:
             raise FitError(
-                f"A saved fit with over {_MOST_ENTRIES_KEPT} parameter entries keeps its standard "
-                "errors, but not their covariance. Fit it again."
+                "This fit was saved without its covariance, which is kept where it is known and has "
+                f"at most {_MOST_ENTRIES_KEPT} parameter entries. Fit it again."
             )
         return Information(self.estimate, self.estimate.point)
 
@@ -237,25 +238,23 @@ class Fit:
 
     # Showing
 
-    @property
-    def _errors_if_any(self) -> Array:
-        """The standard errors, or NaN for a model that is too large to have them."""
+    def _errors_or_reason(self) -> tuple[Array, list[str]]:
+        """The estimates are worth showing even where their errors are refused."""
         try:
-            return self._errors
-        except FitError:
-            return np.full(self.estimate.layout.size, np.nan)
+            return self._errors, []
+        except FitError as error:
+            return np.full(self.estimate.layout.size, np.nan), [f"No standard errors. {error}"]
 
     def table(self, level: float = 0.95) -> dict[str, Any]:
         """Columns: parameter, estimate, stderr, z, p_value, low, high and note."""
-        return table_of(self.estimate, self._errors_if_any, level, listed_entries(self.estimate))
+        errors, _ = self._errors_or_reason()
+        return table_of(self.estimate, errors, level, listed_entries(self.estimate))
 
     def summary(self, level: float = 0.95, max_rows: int | None = 100) -> Report:
         """The estimates with their errors and Wald intervals, as text."""
-        errors, remarks = self._errors_if_any, []
+        errors, remarks = self._errors_or_reason()
         if self.cov_type != "information":
             remarks.append(f"The standard errors are {self.cov_type} errors.")
-        if self.estimate.layout.size > MOST_ENTRIES_FOR_COVARIANCE and np.isnan(errors).all():
-            remarks.append("There are too many linked parameters for standard errors.")
         with np.errstate(all="ignore"):
             return summary_of(self.estimate, errors, level, max_rows, remarks)
 
@@ -282,9 +281,12 @@ class Fit:
     # Keeping
 
     def _kept(self) -> Kept:
-        covariance = self._covariance if self.estimate.layout.size <= _MOST_ENTRIES_KEPT else None
-        estimate = self.estimate.without_rows()
-        return Kept(estimate, self._errors_if_any, covariance, self.cov_type, self.metadata)
+        errors = covariance = None
+        with contextlib.suppress(FitError):  # the copy then refuses them too
+            errors = self._errors
+            if self.estimate.layout.size <= _MOST_ENTRIES_KEPT:
+                covariance = self._covariance
+        return Kept(self.estimate.without_rows(), errors, covariance, self.cov_type, self.metadata)
 
     def save(self, path: FilePath) -> None:
         """Write the fit as JSON that holds no rows. `load` reads it back."""
@@ -297,7 +299,9 @@ class Fit:
 def fit_from(kept: Kept, trace: list[Iterate] | None = None) -> Fit:
     fit = Fit.__new__(Fit)
     fit._adopt(kept.estimate)
-    fit._errors, fit.cov_type, fit.metadata = kept.errors, kept.cov_type, kept.metadata
+    fit.cov_type, fit.metadata = kept.cov_type, kept.metadata
+    if kept.errors is not None:
+        fit._errors = kept.errors
     if kept.covariance is not None:
         fit._covariance = kept.covariance
     if trace:

@@ -32,11 +32,11 @@ _SHIPPED = "derive.generated."
 
 
 class Kept(NamedTuple):
-    """All that outlasts a fit's rows. The arrays run over every entry."""
+    """All that outlasts a fit's rows. The arrays run over every entry, or are None if not kept."""
 
     estimate: Estimate
     errors: Array
-    covariance: Array  # None where it is too large to keep
+    covariance: Array
     cov_type: str
     metadata: dict[str, Any]
 
@@ -45,14 +45,14 @@ def write_fit(path: FilePath, kept: Kept) -> None:
     import json  # late, as most fits are never saved
 
     estimate, spec = kept.estimate, kept.estimate.layout.spec
-    errors = estimate.layout.named(kept.errors)
+    errors = None if kept.errors is None else estimate.layout.named(kept.errors)
     record = {
         "format": _FORMAT,
         "version": _FORMAT_VERSION,
         "model": spec.name,
         "shipped": home_of(spec) == _SHIPPED + spec.name,
         **estimate_to_json(estimate),
-        "stderr": {name: numbers_to_json(value) for name, value in errors.items()},
+        "stderr": errors and {name: numbers_to_json(value) for name, value in errors.items()},
         "cov_type": kept.cov_type,
         "covariance": None if kept.covariance is None else numbers_to_json(kept.covariance),
         "outline": outline_to_json(spec),
@@ -134,8 +134,9 @@ def _kept_from(record: Record, spec: Spec | None, path: FilePath) -> Kept:
         comparable = np.isfinite(saved) & np.isfinite(found)
         if not np.allclose(saved[comparable], found[comparable], rtol=1e-5, atol=1e-5):
             raise DataError(f"{path} holds a fit of another likelihood named {name}. {advice}")
-    layout, covariance = estimate.layout, record["covariance"]
-    errors = layout.flat({n: np.array(record["stderr"][n], float) for n in spec.names})
+    layout, errors, covariance = estimate.layout, record["stderr"], record["covariance"]
+    if errors is not None:
+        errors = layout.flat({name: np.array(errors[name], float) for name in spec.names})
     if covariance is not None:
         covariance = np.array(covariance, float).reshape(layout.size, layout.size)
     return Kept(estimate, errors, covariance, str(record["cov_type"]), dict(record["metadata"]))

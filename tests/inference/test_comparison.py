@@ -24,6 +24,7 @@ from derive.generated import (
     qda,
     uniform,
     weibull,
+    weibull_censored,
 )
 from derive.runtime.comparison import compare_fits, likelihood_ratio_test
 from derive.runtime.levels import chi_square_tail
@@ -126,6 +127,7 @@ def test_different_data_are_refused():
         (gamma.fit(AMOUNTS), normal.fit(np.log(AMOUNTS)), "values differ"),
         (logistic_regression.fit(X, y), probit_regression.fit(X, y[::-1]), "values differ"),
         (logistic_regression.fit(X, y), lda.fit(X, y), "explains y and the other X and y"),
+        (weibull.fit(AMOUNTS), weibull_censored.fit(AMOUNTS, y), "event marks censored rows"),
         (poisson.fit(COUNTS), normal.fit(COUNTS), "probabilities .* a density"),
         (logistic_regression.fit(X, y), linear_regression.fit(X, y), "probabilities"),
     ]:

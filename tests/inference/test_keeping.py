@@ -114,6 +114,17 @@ def test_a_failed_save_leaves_the_old_file(path):
     assert [file.read_text() for file in path.parent.iterdir()] == ["old"]
 
 
+def test_saving_keeps_a_link_and_a_files_permissions_and_names_a_missing_folder(path):
+    fit, link = normal.fit([1, 2]), path.with_name("link.json")
+    path.touch(mode=0o600)
+    link.symlink_to(path)
+    fit.save(link)
+    assert link.is_symlink()
+    assert (load_fit(path).params, path.stat().st_mode & 0o777) == (fit.params, 0o600)
+    with pytest.raises(FileNotFoundError, match=r"absent.fit\.json"):
+        fit.save(path.parent / "absent" / "fit.json")
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -154,7 +165,7 @@ def test_a_large_fit_keeps_its_errors_but_not_their_covariance(path):
     fit = qda.fit(rng.normal(size=(200, 25)), np.arange(200) % 2)
     loaded = reloaded(fit, path)
     assert_array_equal(loaded.stderr["Sigma"], fit.stderr["Sigma"])
-    with pytest.raises(FitError, match="not their covariance"):
+    with pytest.raises(FitError, match="without its covariance"):
         _ = loaded.cov
 
 
