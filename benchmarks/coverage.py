@@ -1,6 +1,6 @@
 """How often 95% intervals hold the true value, in a seeded simulation.
 
-    python -m benchmarks.coverage [--samples 2000] [--rows 400]
+    python -m benchmarks.coverage [--samples 2000] [--rows 1000]
 
 Prints the least and the greatest coverage over each model's parameter entries, as a Markdown
 table, and fails if one is outside 93% to 97%.
@@ -76,7 +76,7 @@ def coverage(scenario: Scenario, samples: int, rows: int) -> Array:
 def main() -> int:
     parser = argparse.ArgumentParser(description="How often 95 percent intervals hold the truth.")
     parser.add_argument("--samples", type=int, default=2000)
-    parser.add_argument("--rows", type=int, default=400)
+    parser.add_argument("--rows", type=int, default=1000)
     options = parser.parse_args()
     print(f"| Model | {' | '.join(METHODS)} |\n|---|{'---|' * len(METHODS)}")
     is_sound = True

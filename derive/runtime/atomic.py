@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
+
+FilePath = str | os.PathLike[str]  # without pathlib, which is slow to import
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    if path.exists() and not path.is_file():  # a pipe or a device is written to, not replaced
-        path.write_bytes(content)
+def write_atomically(path: FilePath, content: bytes) -> None:
+    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device is not replaced
+        with open(path, "wb") as file:
+            file.write(content)
         return
-    target = path.resolve()
-    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
+    target = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.tmp")
     try:
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
+        with open(draft, "xb") as file:
+            if os.path.exists(target):
+                os.chmod(draft, os.stat(target).st_mode)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        os.replace(draft, target)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None  # not the draft's name
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None  # and not the draft
     finally:
-        if draft.exists():
-            draft.unlink()
+        if os.path.exists(draft):
+            os.unlink(draft)

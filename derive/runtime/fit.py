@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from derive.runtime.atomic import FilePath
 from derive.runtime.comparison import (
     Comparison,
     LikelihoodRatio,
@@ -35,7 +36,7 @@ from derive.runtime.levels import central_level, wald_interval
 from derive.runtime.prediction import Predictor
 from derive.runtime.report import Report
 from derive.runtime.sandwich import sandwich_covariance
-from derive.runtime.saving import FilePath, Kept, read_fit, write_fit
+from derive.runtime.saving import Kept, read_fit, write_fit
 from derive.runtime.solver import Solution
 from derive.runtime.spec import Array, Values
 from derive.runtime.summary import listed_entries, summary_of, table_of
@@ -102,7 +103,7 @@ class Fit:
     def _information(self) -> Information:
         if self.estimate.point is None:
             raise FitError(
-                "This fit was saved without its covariance, which is kept where it is known and has "
+                "This fit was saved without its covariance, which is kept where it is known, for "
                 f"at most {_MOST_ENTRIES_KEPT} parameter entries. Fit it again."
             )
         return Information(self.estimate, self.estimate.point)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any, NoReturn
 
 import numpy as np
@@ -106,11 +105,11 @@ def outline_to_json(spec: Spec) -> Record:
     }
 
 
-@dataclasses.dataclass(frozen=True)
 class AbsentCode:
     """Stands for the formulas of a model that was not given to `load`."""
 
-    model: str
+    def __init__(self, model: str) -> None:
+        self.model = model
 
     def __call__(self, *_: Any) -> NoReturn:
         raise FitError(

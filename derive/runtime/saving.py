@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import importlib
-import os
 import sys
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from derive.runtime.atomic import write_atomically
+from derive.runtime.atomic import FilePath, write_atomically
 from derive.runtime.encoding import numbers_to_json
 from derive.runtime.errors import DataError, FitError
 from derive.runtime.estimate import Estimate
@@ -26,7 +24,6 @@ from derive.runtime.record import (
 )
 from derive.runtime.spec import Array, Spec
 
-FilePath = str | os.PathLike[str]
 _FORMAT, _FORMAT_VERSION = "derive-fit", 1
 _SHIPPED = "derive.generated."
 
@@ -67,7 +64,7 @@ def write_fit(path: FilePath, kept: Kept) -> None:
             lines.append(f'  "{key}": {json.dumps(value, allow_nan=False)}')
         except (TypeError, ValueError) as error:
             raise TypeError(f"The fit's {key} cannot be saved as JSON: {error}.") from error
-    write_atomically(Path(path), ("{\n" + ",\n".join(lines) + "\n}\n").encode())
+    write_atomically(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
 
 def read_fit(path: FilePath, model: Any) -> Kept:
@@ -87,7 +84,8 @@ def _read_record(path: FilePath) -> Record:
     import json
 
     try:
-        record = json.loads(Path(path).read_bytes())
+        with open(path, "rb") as file:
+            record = json.load(file)
     except (ValueError, RecursionError) as error:
         raise DataError(f"{path} is not a saved fit: it is not JSON, or is cut short.") from error
     if not isinstance(record, dict) or record.get("format") != _FORMAT:
