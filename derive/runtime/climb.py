@@ -83,6 +83,7 @@ class _Ascent:
         self.gains: list[float] = []
         self.scales: list[Array] = []
         self.radius, self.drift = math.inf, 1e-6
+        self.is_steady = True  # the curvature was much the same at the last two points
         self.model: Quadratic | None = None
 
     def run(self, known: Sequence[Climb], iterations: int) -> Climb:
@@ -119,11 +120,12 @@ class _Ascent:
         if model.decrement > max(self.tolerance, floor):
             return False
         drift = model.drift(earlier)
+        self.is_steady = drift < 0.1
         if model.decrement < floor and (drift < 1e-3 or self._is_motionless(model)):
             return True
         # The curvature changes in proportion to the step, so this is what the last one adds.
         self.drift = drift * math.sqrt(model.decrement / (earlier.decrement + 1e-300))
-        return drift < 0.1 and self.drift < 0.3 * self.tolerance
+        return self.is_steady and self.drift < 0.3 * self.tolerance
 
     def _is_motionless(self, model: Quadratic) -> bool:
         return bool((np.abs(model.axes @ model.amounts()) <= 1e-11 * self._sizes()).all())
@@ -210,12 +212,14 @@ class _Ascent:
         return trial, step
 
     def _verified(self, model: Quadratic) -> Climb:
-        """Where the curvature has all but gone, check that the objective falls on both sides."""
+        """Where the curvature has all but gone or is erratic, check that the objective falls on both sides."""
         point, chart = self.point, self.chart
         doubtful = point.objective.rows.doubtful
         variance = model.axes**2 @ (1 / model.stiffness)
         stiffest = np.max(self.scales, axis=0) ** 2
-        suspects = (variance * stiffest > 1e9) | (variance * chart.curved > 1e3)
+        suspects = (
+            (variance * stiffest > 1e9) | (variance * chart.curved > 1e3) | (not self.is_steady)
+        )
         if suspects.any() and model.grain < 1e-3:
             covariance = model.covariance()
             for at in np.flatnonzero(suspects)[:6]:

@@ -29,7 +29,7 @@ def polish(terrain: Terrain, rough: Climb) -> Climb | None:
     trail, length, contraction, height = [], math.inf, 0.0, -math.inf
     for turn in range(15):
         refresh = turn == 1 or (turn > 2 and contraction > 0.15)
-        rows.rough = True  # this Hessian only steers, so single precision will do
+        rows.rough = True  # it only steers, so single precision will do
         point = terrain.at_vector(vector, 2 if refresh else 1)
         rows.rough = False
         if point is None or point.value < height - point.noise:
@@ -44,7 +44,11 @@ def polish(terrain: Terrain, rough: Climb) -> Climb | None:
         step = covariance @ gradient
         previous, length, height = length, math.sqrt(step @ gradient), point.value
         contraction, vector = length / previous, chart.moved(point.vector, step)
-        if turn > 1 and contraction < 0.15 and length * contraction < _TOLERANCE * math.sqrt(rows.n):
+        if (
+            turn > 1
+            and contraction < 0.15
+            and length * contraction < _TOLERANCE * math.sqrt(rows.n)
+        ):
             summit = Summit(point, vector, length**2, math.inf)
             return Climb(terrain, End.MAXIMUM, summit, trail, model, chart)
         if turn > 1 and contraction > 0.5:

@@ -119,6 +119,7 @@ class Spec:
     prior: Prior | None = None
     closed_forms: Sequence[ClosedForm] = ()
     is_global: bool = False
+    has_series: bool = False  # a sum over a counter adds an axis of its own
     reads_rows_once: bool = False  # the derivatives need only statistics that no parameter enters
     requirements: Sequence[Requirement] = ()
     limits: Sequence[Limit] = ()
@@ -132,4 +133,4 @@ class Spec:
     @cached_property
     def is_scalar(self) -> bool:
         """Whether the same code can evaluate many values of the parameters at once."""
-        return not any(item.axes for item in (*self.data, *self.params))  # type: ignore[attr-defined]
+        return not self.has_series and not any(item.axes for item in (*self.data, *self.params))  # type: ignore[attr-defined]

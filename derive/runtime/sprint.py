@@ -31,6 +31,7 @@ def sprint(terrain: Terrain, point: Point, tolerance: float) -> Climb:
     n = float(point.objective.rows.n)
     # On many rows, standard errors may wait for a pass of their own.
     is_large, earlier = point.objective.rows.length > 20_000, 0.0
+    before: list[float] = []
     allowed = max(1e-20 * n, 0.1 * tolerance**3)  # squared standard errors
     for _ in range(_MOST_STEPS):
         values, score, hessian = (
@@ -57,6 +58,9 @@ def sprint(terrain: Terrain, point: Point, tolerance: float) -> Climb:
         # Only at a regular maximum does each step shrink to about the square of the last.
         drift = decrement / earlier if earlier else 1.0
         arrived = drift < max(tolerance, 1e-3 * is_large) and decrement * drift**2 < allowed
+        # A curvature that is only rounding can feign that, but it does not stay the same.
+        if arrived and any(abs(a / b - 1) > 0.1 for a, b in zip(diagonal, before, strict=True)):
+            break
         if not arrived and 0.1 * earlier < decrement < 1e-3 and earlier:
             break
         for _ in range(4):
@@ -78,7 +82,7 @@ def sprint(terrain: Terrain, point: Point, tolerance: float) -> Climb:
             length /= 3
         else:
             break
-        earlier = decrement if length == 1 else 0.0
+        earlier, before = decrement if length == 1 else 0.0, diagonal
         ending.point = point = trial
         ending.trail.append((point.vector, point.loglik))
     return ending
