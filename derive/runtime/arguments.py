@@ -30,11 +30,11 @@ class Arguments:
     def column(self, name: str, dtype: Any = float, lazily: bool = True) -> Array:
         """The rows that count. With `lazily`, many are converted only as they are used."""
         array = self.arrays[name]
-        if type(array) is np.ndarray and self.kept is None:
-            if array.dtype == dtype and not (self.mapped and lazily):
-                return array
-            if array.size <= MOST_BLOCK_ROWS:
-                return array.astype(dtype, copy=False)
+        is_whole = type(array) is np.ndarray and self.kept is None
+        if is_whole and (
+            array.size <= MOST_BLOCK_ROWS or (array.dtype == dtype and not self.mapped)
+        ):
+            return array.astype(dtype, copy=False)
         column = Deferred(array, self.kept, dtype, self.mapped)
         return column if lazily and np.prod(column.shape) > MOST_BLOCK_ROWS else column[:]
 
@@ -81,6 +81,20 @@ def holds_labels(spec: Spec, column: Column) -> bool:
     found = spec.prediction
     is_outcome = found is not None and found.kind == "binary" and found.target == column.name
     return column.structure == "label" or is_outcome
+
+
+def plain_arguments(spec: Spec, given: Mapping[str, Any]) -> Arguments | None:
+    """The usual case at the least cost: NumPy arrays of numbers, each of the right shape."""
+    length = 0
+    for column in spec.data:
+        array = given.get(column.name)
+        wanted = 1 if column.structure == "label" else 1 + len(column.axes)
+        if type(array) is np.ndarray and array.ndim == wanted and array.dtype.kind in "biuf":
+            if not len(array) or len(array) != (length := length or len(array)):
+                return None
+        elif column.name in given:
+            return None
+    return Arguments(dict(given), {}, length)
 
 
 def read_arguments(spec: Spec, given: Mapping[str, Any], weights: Any, missing: str) -> Arguments:

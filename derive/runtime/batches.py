@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,60 +15,16 @@ from derive.runtime.arguments import Arguments, holds_labels, read_arguments
 from derive.runtime.block import Block
 from derive.runtime.columns import Unbuilt, is_sparse
 from derive.runtime.errors import DataError
-from derive.runtime.extensions import adapter
-from derive.runtime.inputs import Dataset, checked_data, no_rows, read_data, sizes_of
-from derive.runtime.labels import distinct_labels, sorted_labels, two_classes
-from derive.runtime.passes import large_job, merged_sums
+from derive.runtime.inputs import checked_data
+from derive.runtime.labels import distinct_labels
+from derive.runtime.passes import merged_sums
 from derive.runtime.rows import Rows
 from derive.runtime.spec import Array, Spec, Sums
-from derive.runtime.tables import frame_keys, named_columns
 
 Batch = dict[str, Any]  # each data argument, and perhaps "weights"
 Visit = Callable[[int, Batch], Any]
 Merge = Callable[[Any, Any], Any]
 _SAME_ROWS_NEEDED = "A fit reads them several times, and needs the same rows each time."
-
-
-class Batches:
-    """The user's source: an iterable, or a function that returns one."""
-
-    noun = "batch"
-
-    def __init__(self, source: Any, names: Sequence[str]) -> None:
-        self.source, self.names, self.count = source, names, 0
-
-    def __iter__(self) -> Iterator[Batch]:
-        return map(self._named, self.source() if callable(self.source) else self.source)
-
-    def fold(self, visit: Visit, merge: Merge) -> Any:
-        """`visit` of each batch and its number, merged in order. None stands for no result."""
-        with large_job() as job:
-            results = job.counted(itertools.starmap(visit, enumerate(self)), self.count)
-            total = reduce(partial(merged_unless_none, merge), results, None)
-            self.count = job.done
-            return total
-
-    def _named(self, batch: Any) -> Batch:
-        names, keys = self.names, frame_keys(batch)
-        if keys is not None and (names[1:] or names[0] in keys or isinstance(batch, Mapping)):
-            wanted = [*names, "weights"] if "weights" in keys else names
-            if isinstance(batch, Mapping) and set(wanted) <= set(batch):
-                return {name: batch[name] for name in wanted}
-            return {name: named_columns(batch, [name], "A batch") for name in wanted}
-        if not names[1:] and not (isinstance(batch, tuple) and len(batch) == 1):
-            if isinstance(batch, tuple) and batch and np.ndim(batch[0]):
-                raise self._wrong_form(batch)
-            return {names[0]: batch}
-        if not isinstance(batch, tuple | list) or len(batch) != len(names):
-            raise self._wrong_form(batch)
-        return dict(zip(names, batch, strict=True))
-
-    def _wrong_form(self, batch: Any) -> DataError:
-        size = f" of {len(batch)} items" if isinstance(batch, tuple | list) else ""
-        return DataError(
-            f"A batch is a {type(batch).__name__}{size}, but needs to be ({', '.join(self.names)}),"
-            ' or a mapping with those names and, if there are any, "weights".'
-        )
 
 
 def merged_unless_none(merge: Merge, first: Any, second: Any) -> Any:
@@ -171,7 +127,8 @@ class Elsewhere(Unbuilt):
     """A column of batches. Only code that cannot work by blocks makes it gather its rows."""
 
     def __init__(self, rows: StreamedRows, name: str, shape: tuple[int, ...], dtype: Any) -> None:
-        self.rows, self.name, self.shape, self.dtype = rows, name, shape, np.dtype(dtype)
+        self.rows, self.name, self.dtype = rows, name, np.dtype(dtype)
+        self.shape = (rows.length, *shape)
 
     def __getitem__(self, key: Any) -> Array:
         return np.asarray(self)[key]
@@ -296,95 +253,3 @@ def _joined_rows(parts: list[Array]) -> Array:
     from scipy.sparse import csr_array, vstack
 
     return vstack([csr_array(part) for part in parts], format="csr")
-
-
-def read_batches(
-    spec: Spec,
-    source: Any,
-    settings: Mapping[str, Any],
-    missing: str,
-    known: Mapping[str, Array] | None,
-) -> Dataset:
-    reader = Reader(spec, settings, missing, source.noun)
-    survey = source.fold(partial(reader.located, reader.survey), Survey.joined)
-    if survey is None or not survey.lengths:
-        raise no_rows("The source of batches", bool(survey and survey.dropped))
-    columns = [column for column in spec.data if column.name in survey.shapes]
-    classes = dict(known or {})
-    for column in columns:
-        if column.name in survey.labels and column.name not in classes:
-            try:
-                labels = sorted_labels(list(survey.labels[column.name]))
-            except TypeError as error:
-                raise DataError(
-                    f"The labels in {column.name} cannot be sorted: {error}."
-                ) from error
-            is_binary = column.structure != "label"
-            classes[column.name] = two_classes(column.name, labels) if is_binary else labels
-    length = sum(survey.lengths.values())
-    rows = StreamedRows({}, None, length, *sizes_of(spec, survey.shapes, classes, settings))
-    rows.source, rows.survey = source, survey
-    rows.reader = Reader(spec, settings, missing, source.noun, classes)
-    rows.columns = {
-        c.name: Elsewhere(
-            rows,
-            c.name,
-            (length, *survey.shapes[c.name]),
-            np.intp if c.structure == "label" else float,
-        )
-        for c in columns
-    }
-    if survey.weighted:
-        rows.weights = Elsewhere(rows, "weights", (length,), float)
-    return Dataset(rows, classes, settings, survey.dropped, None, survey.headers)
-
-
-def require_data(given: Mapping[str, Any]) -> None:
-    if absent := [name for name, values in given.items() if values is None]:
-        raise TypeError(f"No data were given for {', '.join(absent)}.")
-
-
-def _is_source(first: Any, alone: bool) -> bool:
-    """Whether the only argument that was given stands for batches, and not for one column."""
-    if hasattr(first, "__array__") or hasattr(first, "shape") or frame_keys(first) is not None:
-        return False
-    if isinstance(first, Sequence):
-        return not alone and len(first) > 0 and isinstance(first[0], tuple | Mapping)
-    return callable(first) or (
-        isinstance(first, Iterable) and not isinstance(first, Set | MappingView)
-    )
-
-
-def read_any(
-    spec: Spec,
-    given: Mapping[str, Any],
-    weights: Any,
-    settings: Mapping[str, Any],
-    missing: str = "raise",
-    classes: Mapping[str, Array] | None = None,
-    batches: Any = None,
-) -> Dataset:
-    """`read_data` for arrays, batches and Dask collections alike, without copying them."""
-    first, *others = given.values()
-    if (
-        batches is None
-        and all(values is None for values in others)
-        and _is_source(first, not others)
-    ):
-        batches, first = first, None
-    if batches is not None:
-        if any(values is not None for values in (first, weights, *others)):
-            raise TypeError(
-                "Batches hold all the data and any weights, so give nothing beside them."
-            )
-        if isinstance(batches, Iterator):
-            raise DataError(
-                "An iterator can be read only once, and a fit reads its data several times. Pass "
-                "a function that returns the batches, or collect single values in a list."
-            )
-        return read_batches(spec, Batches(batches, list(given)), settings, missing, classes)
-    require_data(given)
-    if any(hasattr(type(values), "__dask_graph__") for values in (first, weights, *others)):
-        chunks = adapter("dask").Chunks(given if weights is None else {**given, "weights": weights})
-        return read_batches(spec, chunks, settings, missing, classes)
-    return read_data(spec, given, weights, settings, missing, classes, lazily=True)

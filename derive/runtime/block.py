@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from derive.runtime.columns import BLOCK_NUMBERS, rows_at, spans_of
-from derive.runtime.design import Covariates, as_dense, cross_product, over_rows, times_rows
+from derive.runtime.design import (
+    Covariates,
+    as_dense,
+    cross_product,
+    over_rows,
+    times_rows,
+    unit_weights,
+)
 from derive.runtime.elementary import log_add_exp, logsumexp
 from derive.runtime.extended import Extended, rounded
 from derive.runtime.linalg import contract
 from derive.runtime.spec import Array
 
 _MOST_CLASSES_FOR_ONE_HOT = 24
+_MOST_ROWS_FOR_DOT = 2048  # to here, BLAS's many running sums are as accurate as a pairwise one
 
 
 class Merging(NamedTuple):
@@ -66,15 +73,18 @@ class Block:
 
     def sum(self, values: Array) -> Array:
         if self.weights is None and values.ndim == 1:
+            if type(values) is np.ndarray and self.length <= _MOST_ROWS_FOR_DOT:
+                return values.dot(unit_weights(self.length))
             return values.sum()
-        weights = np.ones(self.length) if self.weights is None else self.weights
+        weights = unit_weights(self.length) if self.weights is None else self.weights
         if values.ndim > 2:
             return times_rows(values, weights).sum(0)
         return cross_product(values, weights)
 
     def dot(self, first: Array, second: Array) -> Array:
         """The sum over rows of the elementwise product."""
-        first = times_rows(first, self.weights)
+        if self.weights is not None:
+            first = times_rows(first, self.weights)
         if first.ndim == 1:
             return over_rows(first, second)
         letters = "ijklm"[: first.ndim]
@@ -192,13 +202,12 @@ class ByClass:
         if values.ndim == 1:
             return np.bincount(self.labels, times_rows(values, self.block.weights), self.classes)
         if self.classes <= _MOST_CLASSES_FOR_ONE_HOT or isinstance(values, Covariates):
-            return cross_product(self._members, values)
+            return cross_product(self._members(), values)
         width = values.shape[1]
         cells = np.arange(self.classes * width).reshape(-1, width).take(self.labels, axis=0)
         values = times_rows(values, self.block.weights)
         return np.bincount(cells.ravel(), values.ravel(), self.classes * width).reshape(-1, width)
 
-    @cached_property
     def _members(self) -> Array:
         """Each row's weight in each class."""
         members = (self.labels == np.arange(self.classes)[:, None]).astype(float)

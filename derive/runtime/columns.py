@@ -62,6 +62,13 @@ def rows_at(values: Array, chosen: Array) -> Array:
     return values[chosen]
 
 
+def least_and_most(values: Array) -> tuple[Any, Any]:
+    """As Python numbers, or NaN if there is one. Finding a place has far less fixed cost."""
+    if values.size > 4096 or not values.flags.c_contiguous:
+        return values.min().item(), values.max().item()
+    return values.item(values.argmin()), values.item(values.argmax())
+
+
 def spans_of(length: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 

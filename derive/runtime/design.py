@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from derive.runtime.columns import Unbuilt, rows_at
 from derive.runtime.spec import Array
 
-_LEAST_WORK_FOR_ROOTS = 100_000  # products in a Gram matrix, for square roots to pay
+_LEAST_WORK_FOR_ROOTS = 500_000  # products in a Gram matrix, for square roots to pay
 _FEWEST_ROUGH_COLUMNS = 12
 
 
@@ -56,6 +57,13 @@ class WithIntercept(Covariates):
         return product
 
 
+@lru_cache(maxsize=8)
+def unit_weights(length: int) -> Array:
+    ones = np.ones(length)
+    ones.flags.writeable = False
+    return ones
+
+
 def as_dense(values: Array) -> Array:
     return np.asarray(values) if isinstance(values, Unbuilt) else values
 
@@ -80,14 +88,17 @@ def cross_product(left: Array, right: Array, weights: Array = None, rough: bool 
     if isinstance(right, Covariates):
         return cross_product(right, as_dense(left), weights).T
     if not isinstance(left, Covariates):
-        if weights is not None and left.shape[1:] < right.shape[1:]:
+        if weights is None:
+            return over_rows(left, right)
+        if left.shape[1:] < right.shape[1:]:
             return over_rows(times_rows(left, weights), right)
         return over_rows(left, times_rows(right, weights))
     right = times_rows(right, weights)
     if isinstance(left, SparseCovariates):
         return left.columns.T @ right
     product = np.empty((left.shape[1], *right.shape[1:]))
-    product[0], product[1:] = right.sum(0), cross_product(left.columns, right)
+    product[0] = over_rows(unit_weights(len(right)), right)
+    product[1:] = cross_product(left.columns, right)
     return product
 
 
@@ -95,7 +106,7 @@ def _gram(values: Array, weights: Array, rough: bool) -> Array:
     if isinstance(values, WithIntercept):
         gram = np.empty((values.shape[1], values.shape[1]))
         gram[1:, 1:] = _gram(values.columns, weights, rough)
-        weights = np.ones(len(values)) if weights is None else weights
+        weights = unit_weights(len(values)) if weights is None else weights
         gram[0] = gram[:, 0] = cross_product(values, weights)
         return gram
     if isinstance(values, SparseCovariates):

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
-from derive.runtime.batches import read_any, require_data
 from derive.runtime.columns import MOST_BLOCK_ROWS
 from derive.runtime.errors import DataError, FitError
 from derive.runtime.extended import rounded
@@ -21,6 +19,7 @@ from derive.runtime.objective import Objective, Point
 from derive.runtime.origin import reduce_estimator
 from derive.runtime.passes import large_job
 from derive.runtime.solver import Request, Solver
+from derive.runtime.sources import read_any, require_data
 from derive.runtime.spec import Array, Spec
 from derive.runtime.tables import plain_columns
 from derive.runtime.values import read_values
@@ -70,22 +69,39 @@ class Estimator(Spec):
             raise ValueError(f"method is one of {', '.join(_METHODS)}, not {method!r}.")
         if rate is not None and (method != "gradient" or not rate > 0):
             raise ValueError('learning_rate is a positive number, and needs method="gradient".')
-        is_small = type(data[0]) is np.ndarray and data[0].size <= MOST_BLOCK_ROWS
-        with np.errstate(all="ignore"), nullcontext() if is_small else large_job(self.name):
-            layout, dataset = self._read(data, weights, settings, missing, batches)
-            request = Request(
-                read_values(layout, start, "start") if start else {},
-                read_values(layout, fixed, "fixed") if fixed else {},
-                method,
-                rate,
-            )
-            try:
-                solution = Solver(layout, dataset, request).solve()
-            except FitError:
-                dataset.rows.finish_check()  # a wrong value is the better explanation
-                raise
-            dataset.rows.finish_check()
-            return Fit(layout, dataset, solution)
+        request = start, fixed, method, rate
+        if type(data[0]) is np.ndarray and data[0].size <= MOST_BLOCK_ROWS:
+            return self._fit(data, weights, settings, missing, batches, *request)
+        with large_job(self.name):
+            return self._fit(data, weights, settings, missing, batches, *request)
+
+    @np.errstate(all="ignore")
+    def _fit(
+        self,
+        data: Sequence[Any],
+        weights: Any,
+        settings: Settings,
+        missing: str,
+        batches: Any,
+        start: Mapping[str, Any] | None,
+        fixed: Mapping[str, Any] | None,
+        method: str,
+        rate: float | None,
+    ) -> Fit:
+        layout, dataset = self._read(data, weights, settings, missing, batches)
+        request = Request(
+            read_values(layout, start, "start") if start else {},
+            read_values(layout, fixed, "fixed") if fixed else {},
+            method,
+            rate,
+        )
+        try:
+            solution = Solver(layout, dataset, request).solve()
+        except FitError:
+            dataset.rows.finish_check()  # a wrong value is the better explanation
+            raise
+        dataset.rows.finish_check()
+        return Fit(layout, dataset, solution)
 
     def fit_groups(
         self, data: Sequence[Any], weights: Any, settings: Settings, by: Any, options: Settings

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime.arguments import Arguments, holds_labels, read_arguments
-from derive.runtime.columns import BLOCK_NUMBERS, is_sparse, pieces_of
+from derive.runtime.columns import BLOCK_NUMBERS, is_sparse, least_and_most, pieces_of
 from derive.runtime.errors import DataError
 from derive.runtime.labels import encoded
 from derive.runtime.rows import PendingCheck, Rows
@@ -64,22 +65,23 @@ def checked_data(
     known: Mapping[str, Array],
     lazily: bool,
 ) -> Dataset:
-    arrays, classes, measured = {}, {}, []
+    arrays, shapes, classes, measured, discrete = {}, {}, {}, [], True
     for column in spec.data:
         if (name := column.name) not in found.arrays:
             continue
         if holds_labels(spec, column):
             classes[name], arrays[name] = encoded(found, column, known.get(name), lazily)
-            continue
-        stays_sparse = column.coefficients and is_sparse(found.arrays[name])
-        arrays[name] = (
-            found.sparse_column(name) if stays_sparse else found.column(name, float, lazily)
-        )
-        measured.append(column)
+        else:
+            stays_sparse = column.coefficients and is_sparse(found.arrays[name])
+            arrays[name] = (
+                found.sparse_column(name) if stays_sparse else found.column(name, float, lazily)
+            )
+            discrete = discrete and column.integer and not column.axes
+            measured.append(column)
+        shapes[name] = arrays[name].shape[1:]
     weights = found.column("weights", float, lazily) if "weights" in found.arrays else None
-    shapes = {name: array.shape[1:] for name, array in arrays.items()}
     rows = Rows(arrays, weights, found.length, *sizes_of(spec, shapes, classes, settings))
-    rows.discrete = all(column.integer and not column.axes for column in measured)
+    rows.discrete = discrete
     is_complete = len(arrays) == len(spec.data)
     if lazily and rows.length * rows.width > BLOCK_NUMBERS and not spec.requirements:
         rows.check = PendingCheck(
@@ -111,14 +113,14 @@ def _accepts(column: Column, values: Array) -> bool:
         return True
     if within == UNBOUNDED and values.flags.forc:
         flat = values.ravel("K")
-        if not flat.dot(flat) < np.inf:  # a finite sum has checked its terms
+        if not flat.dot(flat) < math.inf:  # a finite sum has checked its terms
             return False
-    elif not (within.holds(float(values.min())) and within.holds(float(values.max()))):
+    elif not all(map(within.holds, least_and_most(values))):
         return False
     if column.structure == "simplex":
         totals = values @ np.ones(values.shape[-1])
         return bool(values.min() > 0 and np.abs(totals - 1).max() <= _SHARES_TOLERANCE)
-    return not (column.integer and (values != np.floor(values)).any())
+    return not (column.integer and np.count_nonzero(values != np.floor(values)))
 
 
 def _accepts_all(columns: Sequence[Column], arrays: Mapping[str, Array]) -> bool:
@@ -173,8 +175,7 @@ def sizes_of(
         if column.structure == "design":
             intercept = bool(settings["intercept"])
             shape = [shape[0] + intercept]
-            slopes[column.name] = np.ones(shape[0])
-            slopes[column.name][:intercept] = 0
+            slopes[column.name] = np.array([0.0] * intercept + [1.0] * (shape[0] - intercept))
         for axis, size in zip(column.axes, shape, strict=True):
             expected = axis if isinstance(axis, int) else sizes.setdefault(axis, size)
             if size != expected or size == 0:

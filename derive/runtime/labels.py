@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from derive.runtime.arguments import Arguments, is_missing, missing_rows
-from derive.runtime.columns import pieces_of
+from derive.runtime.columns import least_and_most, pieces_of
 from derive.runtime.errors import DataError
 from derive.runtime.spec import Array, Column
 
@@ -50,14 +50,18 @@ def _counted_labels(labels: Array) -> Array:
     """The labels that occur if all are small whole numbers, and else None."""
     present = np.zeros(0, bool)
     for _, piece in pieces_of(labels):
-        low, high = piece.min(), piece.max()
+        low, high = least_and_most(piece)
         if not 0 <= low <= high < _MOST_COUNTED:
             return None
-        if piece.dtype.kind == "f" and (piece != np.floor(piece)).any():
+        if piece.dtype.kind == "f" and np.count_nonzero(piece != np.floor(piece)):
             return None
+        if len(piece) == len(labels) and high - low <= 1:
+            return np.arange(int(low), int(high) + 1)
         if high < len(present) and present.all():
             continue
         size = max(int(high) + 1, len(present))
+        if len(piece) == len(labels) <= _GLANCE_ROWS:
+            return np.bincount(piece.astype(np.intp, copy=False)).nonzero()[0]
         for part in (piece[:_GLANCE_ROWS], piece[_GLANCE_ROWS:]):
             seen = np.bincount(part.astype(np.intp, copy=False), minlength=size) > 0
             seen[: len(present)] |= present

@@ -18,7 +18,8 @@ def diagonal_of(matrix: Array) -> Array:
 def unit_diagonal(matrix: Array) -> tuple[Array, Array]:
     """`matrix` scaled to have ±1 on its diagonal where that is not 0, and the scales."""
     scale = np.sqrt(np.abs(diagonal_of(matrix)))
-    scale[~(scale > 0)] = 1
+    if np.count_nonzero(scale) < scale.size:
+        scale[scale == 0] = 1
     return matrix / scale[..., :, None] / scale[..., None, :], scale
 
 

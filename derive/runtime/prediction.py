@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from derive.runtime.batches import read_any
 from derive.runtime.block import Block
 from derive.runtime.elementary import LOG_OF_ZERO, expit, softplus
 from derive.runtime.errors import DataError
 from derive.runtime.inputs import Dataset
 from derive.runtime.rows import Rows
+from derive.runtime.sources import read_any
 from derive.runtime.spec import Array, Prediction, Spec, Values
 from derive.runtime.tables import matched_columns
 

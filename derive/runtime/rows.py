@@ -81,6 +81,13 @@ class Rows:
         self._latest: dict[Callable[..., Sums], tuple[tuple[Array, ...], float, Any]] = {}
         self._hoisted: dict[tuple[int, int], dict[str, Array]] = {}
         self._only_block: Block | None = None
+        self.width, self.is_plain = 0, True  # the numbers in a row; no column needs converting
+        for column in self.columns.values():
+            self.width += math.prod(column.shape[1:])
+            self.is_plain &= type(column) is np.ndarray
+        self.width = self.width or 1
+        if self.weights is None and not self.precise:
+            self.n = np.float64(self.length)
 
     def changed(self, **changes: Any) -> Rows:
         return dataclasses.replace(self, **changes)
@@ -97,7 +104,10 @@ class Rows:
         return self.changed(columns=columns, weights=weights, length=length, check=None)
 
     def _taken(self, chosen: Array) -> tuple[dict[str, Array], Array]:
-        columns = {name: rows_at(column, chosen) for name, column in self.columns.items()}
+        if self.is_plain and type(chosen) is slice and chosen == slice(0, self.length):
+            columns = dict(self.columns)
+        else:
+            columns = {name: rows_at(column, chosen) for name, column in self.columns.items()}
         if self.check:
             self.check.examine(columns)
         return columns, None if self.weights is None else self.weights[chosen]
@@ -159,15 +169,6 @@ class Rows:
         return name in self.slopes and not self.slopes[name][0]
 
     @cached_property
-    def is_plain(self) -> bool:
-        """Whether every column is ready for use as it is stored."""
-        return all(type(column) is np.ndarray for column in self.columns.values())
-
-    @cached_property
-    def width(self) -> int:
-        return max(sum(math.prod(column.shape[1:]) for column in self.columns.values()), 1)
-
-    @cached_property
     def n(self) -> Array:
         if self.weights is None:
             return self.lifted(np.float64(self.length))
@@ -179,7 +180,7 @@ class Rows:
 
     def _spans(self, for_each_class: bool = False) -> list[slice]:
         """The rows of each block."""
-        if self.length <= 128:
+        if self.length <= _FEWEST_BLOCK_ROWS and self.width <= _FEWEST_BLOCK_ROWS:
             return [slice(0, self.length)]
         width = self.width
         if not (self.is_plain or self.bases or self.precise):
@@ -199,7 +200,8 @@ class Rows:
     def _block(self, span: slice) -> Block:
         """A block in the working basis and precision, made afresh so that memory stays bounded."""
         data, weights = self._taken(span)
-        data = {name: self._prepared(name, values) for name, values in data.items()}
+        if self.slopes or self.precise or self.many or self.width > len(data):
+            data = {name: self._prepared(name, values) for name, values in data.items()}
         if self.precise and weights is not None:
             weights = Extended(weights)
         kind = ManyAtOnce if self.many else Block
@@ -241,21 +243,16 @@ class Rows:
 
     def totals(self, kernel: Callable[..., Sums], arguments: tuple[Array, ...], order: int) -> Any:
         """The kernel's sums up to an order, in a form that merges with those of other rows."""
-
-        def visit(block: Block, _: Any = None) -> dict[str, Any]:
-            sums: dict[str, Any] = {}
-            for stage in itertools.islice(kernel(block, *arguments), order + 1):
-                sums |= stage
-            return sums
-
         if self._only_block is None:
             if self.discrete and self._tally:
                 return self._tally.totals(kernel, arguments, order)
             spans = self._spans()
             if len(spans) > 1 or not self.is_plain or self.check:
-                return self._fold(visit, merged_sums, spans)
+                return self._fold(
+                    lambda b, _: _staged(kernel(b, *arguments), order), merged_sums, spans
+                )
             self._only_block = self._block(spans[0])
-        return visit(self._only_block)
+        return _staged(kernel(self._only_block, *arguments), order)
 
     def reduce(self, kernel: Callable[..., Sums], *arguments: Array) -> Any:
         """The kernel's sums over all blocks. The latest are kept, to be asked for again."""
@@ -284,7 +281,7 @@ class Rows:
 
         spans = self._spans(for_each_class=True)
         if len(spans) == 1:
-            return self._fold(lambda block, _: values_in(block), max, spans)
+            return values_in(self._block(spans[0]))
         first = values_in(self._block(slice(0, 1)))
         result = np.empty((self.length, *first.shape[1:]), first.dtype)
         self._fold(lambda b, span: result.__setitem__(span, values_in(b)), lambda *_: None, spans)
@@ -302,7 +299,7 @@ class Rows:
         if is_square and ((sizes == sizes.mT).all() or (sizes < 0).any()):
             sizes, scales = diagonal_of(sizes), diagonal_of(scales)
         if not self.precise:
-            self.doubtful |= bool(np.any(sizes < 1e-13 * scales))
+            self.doubtful |= bool(np.count_nonzero(sizes < 1e-13 * scales))
             return squares
         return np.where(np.abs(rounded(squares)) < 1e-56 * np.abs(rounded(beside)), 0.0, squares)
 
@@ -332,6 +329,13 @@ class Rows:
         return self.solve(square, flat[..., -len(side) :]).T
 
 
+def _staged(stages: Sums, order: int) -> dict[str, Any]:
+    sums: dict[str, Any] = {}
+    for stage in itertools.islice(stages, order + 1):
+        sums |= stage
+    return sums
+
+
 def _applied(matrix: Array, vector: Array) -> Array:
     if type(matrix) is type(vector) is np.ndarray and (matrix.ndim, vector.ndim) == (2, 1):
         return matrix.dot(vector)
@@ -347,4 +351,6 @@ def _is_same(first: Array, second: Array) -> bool:
         return True
     if isinstance(first, float) and isinstance(second, float):
         return first == second
-    return np.shape(first) == np.shape(second) and bool(np.all(first == second))
+    return getattr(first, "shape", ()) == getattr(second, "shape", ()) and not np.count_nonzero(
+        first != second
+    )

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from derive.runtime.columns import least_and_most
 from derive.runtime.spec import Array
 
 _MOST_CELLS = 2**15
@@ -22,9 +23,10 @@ def tallied(
     counts = np.zeros(0)
     shape: tuple[int, ...] = ()
     for columns, weights in blocks:
-        if any(c.ndim > 1 or not 0 <= c.min() <= c.max() < most for c in columns.values()):
+        ranges = [least_and_most(column) for column in columns.values() if column.ndim == 1]
+        if len(ranges) < len(columns) or not all(0 <= low <= high < most for low, high in ranges):
             return None
-        needed = tuple(int(column.max()) + 1 for column in columns.values())
+        needed = tuple(int(high) + 1 for _, high in ranges)
         earlier, shape = shape, tuple(map(max, needed, shape or needed))
         if math.prod(shape) > min(most, _MOST_CELLS):
             return None
