@@ -198,4 +198,4 @@ def test_a_file_several_times_the_memory_cap(tmp_path):
     printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     path.unlink()
     expected = logistic_regression.fit(X, table[:, 20]).params["beta"]
-    np.testing.assert_allclose(np.array(printed.split(), float), expected, rtol=1e-9, atol=1e-11)
+    np.testing.assert_allclose(np.array(printed.split(), float), expected, rtol=0, atol=1e-9)

@@ -34,7 +34,7 @@ def client():
 
 @pytest.fixture
 def on_cluster(client):
-    with dask.config.set(scheduler=client):
+    with dask.config.set(scheduler=client), client.as_current():
         yield client
 
 
