@@ -50,5 +50,8 @@ class Model(Statement):
             sys.modules[name] = module
         return sys.modules[name]
 
+    def _repr_html_(self) -> str:
+        return self.derive()._repr_html_()
+
     def __repr__(self) -> str:
         return f"Model({self.name!r}, data={self.data}, params={self.params})"

@@ -7,6 +7,7 @@ from collections import defaultdict
 import sympy as sp
 from sympy import Add, Expr, Mul
 
+from derive.algebra import functions as fn
 from derive.algebra import sums
 from derive.algebra.ir import (
     Element,
@@ -50,6 +51,10 @@ def _partial(expr: Expr, at: int) -> Expr:
         return Mul(*expr.args[:at], *expr.args[at + 1 :])
     if expr.is_Pow:
         return expr * sp.log(expr.base) if at else expr.exp * expr.base ** (expr.exp - 1)
+    if isinstance(expr, sp.Abs):  # SymPy writes √(z²) so
+        return fn.Sign(expr.args[0])
+    if isinstance(expr, sp.Mod) and not at:
+        return sp.S.One
     try:
         partial = expr.fdiff(at + 1)
     except sp.core.function.ArgumentIndexError as error:

@@ -6,8 +6,11 @@ function of the same name, in snake case, computes it.
 
 from __future__ import annotations
 
+from typing import Any
+
 import sympy as sp
 from sympy import Expr, exp, log, pi, sqrt
+from sympy.functions.elementary.piecewise import ExprCondPair
 
 
 class Special(sp.Function):
@@ -22,6 +25,21 @@ class Special(sp.Function):
 def plain(expr: Expr) -> Expr:
     """`expr` with every special function spelt out."""
     return expr.replace(lambda node: isinstance(node, Special), lambda node: plain(node.plain()))
+
+
+class Piecewise(sp.Piecewise):
+    """Branches that stay as written. SymPy's own are simplified, slowly, at each rebuilding."""
+
+    def __new__(cls, *pairs: Any, **_: object) -> Expr:
+        kept = []
+        for branch, condition in pairs:
+            if condition != sp.false:
+                kept.append(sp.Basic.__new__(ExprCondPair, sp.S(branch), sp.S(condition)))
+            if condition == sp.true:
+                break
+        if not kept or kept[0].cond is sp.true:
+            return kept[0].expr if kept else sp.nan
+        return sp.Basic.__new__(cls, *kept)
 
 
 class Softplus(Special):
@@ -71,6 +89,56 @@ class LogAddExp(Special):
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return exp(self.args[argindex - 1] - self)
+
+
+class Log1pOver(Special):
+    """log(1 + c z) / c, which is z at c = 0. The last argument counts derivatives in c."""
+
+    def plain(self) -> Expr:
+        z, c, order = self.args
+        slot = sp.Dummy()
+        return (log(1 + slot * z) / slot).diff(slot, order).xreplace({slot: c})
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        z, c, order = self.args
+        if argindex == 2:
+            return Log1pOver(z, c, order + 1)
+        return sp.factorial(order) * (-z) ** order / (1 + c * z) ** (order + 1)
+
+
+class Expm1Over(Special):
+    """(exp(c z) - 1) / c, which is z at c = 0. The last argument counts derivatives in c."""
+
+    def plain(self) -> Expr:
+        z, c, order = self.args
+        slot = sp.Dummy()
+        return ((exp(slot * z) - 1) / slot).diff(slot, order).xreplace({slot: c})
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        z, c, order = self.args
+        return Expm1Over(z, c, order + 1) if argindex == 2 else z**order * exp(c * z)
+
+
+class QuadraticRoot(Special):
+    """The root at which a u² + b u + c rises through zero."""
+
+    def plain(self) -> Expr:
+        a, b, c = self.args
+        return (sqrt(b**2 - 4 * a * c) - b) / (2 * a)
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        a, b, _ = self.args
+        return -(self ** (3 - argindex)) / (2 * a * self + b)
+
+
+class LogAbs(Special):
+    """The log of an absolute value, which has no corner wherever it is finite."""
+
+    def plain(self) -> Expr:
+        return log(Magnitude(self.args[0]))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return 1 / self.args[0]
 
 
 class FlooredLog(Special):
@@ -204,6 +272,17 @@ class LogUpperGamma(Special):
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return Partial.of(self, 1) if argindex == 1 else -exp(_gamma_logpdf(*self.args) - self)
+
+
+class LogGammaTail(Special):
+    """The log of the upper incomplete gamma function, whose shape may be negative."""
+
+    def plain(self) -> Expr:
+        return log(sp.uppergamma(*self.args, evaluate=False))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        a, z = self.args
+        return Partial.of(self, 1) if argindex == 1 else -exp((a - 1) * log(z) - z - self)
 
 
 class LogBetainc(Special):

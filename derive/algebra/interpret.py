@@ -19,6 +19,8 @@ from derive.algebra.ir import OVER_ROWS, Axis, Element, Index, Kind, Tensor, is_
 
 Number = Any  # mpmath's numbers have no type annotations
 Positions = Mapping[Index, int]
+# What mpmath raises at a point where an expression has no real value.
+UNDEFINED = (ArithmeticError, ValueError, TypeError, mpmath.libmp.NoConvergence)
 
 
 @dataclass
@@ -116,6 +118,8 @@ class Interpreter:
                 return mpmath.mpf(self.point.sizes.get(tensor.name, 2))
             case Kind.DELTA:
                 return mpmath.mpf(subscripts[0] == subscripts[1])
+            case Kind.COUNTER:
+                return mpmath.mpf(subscripts[0])
             case Kind.SLOPE:
                 return mpmath.mpf(subscripts[0] > 0)
             case Kind.LET | Kind.INDICATOR:

@@ -57,6 +57,7 @@ class Kind(Enum):
     SIZE = auto()
     SLOPE = auto()  # 0 for a design's intercept column and 1 for the others
     DELTA = auto()
+    COUNTER = auto()  # 0, 1, 2, ... along its one axis
     LET = auto()
     INDICATOR = auto()  # a factor that hides the rest of its product, NaN included, where it is 0
     SUM = auto()
@@ -131,7 +132,7 @@ class Element(sp.Symbol):
             for index in indices
         )
         low, _, open_low, _ = tensor.range
-        sign = "positive" if low > 0 or (low == 0 and open_low) else "real"
+        sign = "real" if low < 0 else "positive" if low > 0 or open_low else "nonnegative"
         name = f"{tensor.serial:010d}{tensor.name}[{subscript}]"
         element: Element = sp.Symbol.__xnew__(cls, name, **{sign: True})
         element.tensor, element.indices = tensor, indices

@@ -14,7 +14,7 @@ import sympy as sp
 from sympy import Expr
 
 from derive.algebra import functions as fn
-from derive.algebra.ir import Element, Kind, Range
+from derive.algebra.ir import Element, Kind, Range, params_of
 
 POSITIVE = Range(0, inf)
 NON_NEGATIVE = Range(0, inf, False)
@@ -32,8 +32,7 @@ _FIXED_RANGES: dict[type, Range] = {
     fn.LogBetainc: _NEGATIVE,
     fn.Magnitude: NON_NEGATIVE,
     fn.Sign: Range(-1, 1, False, False),
-    sp.sin: Range(-1, 1, False, False),
-    sp.cos: Range(-1, 1, False, False),
+    sp.Abs: NON_NEGATIVE,
     sp.cosh: Range(1, inf, False),
 }
 
@@ -50,6 +49,7 @@ _INCREASING: dict[type, Callable[[float], float]] = {
     fn.Log1p: lambda value: _log(1 + value),
     sp.atan: math.atan,
     sp.tanh: math.tanh,
+    sp.sinh: lambda value: math.sinh(value) if abs(value) < 700 else value * inf,
     sp.asinh: math.asinh,
     sp.erf: math.erf,
 }
@@ -72,6 +72,8 @@ def range_of(expr: Expr, interior: bool = False) -> Range:
         return _FIXED_RANGES[type(expr)]
     if isinstance(expr, fn.Partial):
         return Range()
+    if isinstance(expr, sp.Piecewise):
+        return _hull([range_of(pair.expr, interior) for pair in expr.args if pair.expr != sp.nan])
     parts = [range_of(argument, interior) for argument in expr.args]
     if expr.is_Add:
         return reduce(_add, parts)
@@ -82,9 +84,31 @@ def range_of(expr: Expr, interior: bool = False) -> Range:
     if type(expr) in _INCREASING:
         function, (low, high, open_low, open_high) = _INCREASING[type(expr)], parts[0]
         return Range(function(low), function(high), open_low, open_high)
-    if isinstance(expr, sp.gamma) and _positive(parts[0]):
-        return POSITIVE
+    if isinstance(expr, sp.sin | sp.cos):
+        return _wave(parts[0], 0.0 if isinstance(expr, sp.sin) else -math.pi / 2)
+    if isinstance(expr, fn.Log1pOver | fn.Expm1Over) and expr.args[2] == 0:
+        return _multiply(parts[0], POSITIVE)
+    if isinstance(expr, sp.gamma):
+        # What the data subtract, as in (n - k)!, is taken to leave the argument positive.
+        moving = (term for term in sp.Add.make_args(expr.args[0]) if params_of(term))
+        return POSITIVE if _positive(parts[0]) or all(map(is_non_negative, moving)) else Range()
     return Range()
+
+
+def _hull(ranges: list[Range]) -> Range:
+    low, open_low = min((values.low, values.open_low) for values in ranges)
+    high, closed_high = max((values.high, not values.open_high) for values in ranges)
+    return Range(low, high, open_low, not closed_high)
+
+
+def _wave(angle: Range, start: float) -> Range:
+    """The range of a sine wave that rises through zero at `start`."""
+    if not start <= angle.low <= angle.high <= start + math.pi:
+        return Range(-1, 1, False, False)
+    touches = (angle.low == start and not angle.open_low) or (
+        angle.high == start + math.pi and not angle.open_high
+    )
+    return Range(0, 1, not touches, False)
 
 
 def _add(a: Range, b: Range) -> Range:
@@ -109,6 +133,10 @@ def _multiply(a: Range, b: Range) -> Range:
 
 def _power(base: Range, exponent: Expr) -> Range:
     if not exponent.is_Number:
+        if base.low < 0 and not params_of(exponent):  # it may be an odd whole number
+            return Range()
+        if 0 <= base.low <= base.high <= 1 and is_non_negative(exponent):
+            return Range(0, 1, _positive(base), False)
         return POSITIVE if _positive(base) else NON_NEGATIVE
     if base.low < 0 and exponent.is_Integer:
         if base.high <= 0:

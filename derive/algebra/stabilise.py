@@ -2,36 +2,49 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-
 import sympy as sp
 from sympy import Add, Expr, Mul, exp, log
 
 from derive.algebra import functions as fn
 from derive.algebra import sums
-from derive.algebra.ir import (
-    Element,
-    Graph,
-    Kind,
-    has_data,
-    is_kind,
-    params_of,
-    per_row,
-    varies,
-)
-from derive.algebra.rational import hidden
+from derive.algebra.collect import collect, name_arguments
+from derive.algebra.conditions import all_of, taken_branches
+from derive.algebra.ir import Element, Graph, Kind, params_of
+from derive.algebra.limits import through_limits
+from derive.algebra.rational import hidden, multiplied_out
 from derive.algebra.signs import is_non_negative, is_positive, weak_sign
 from derive.algebra.substitute import inline_lets
+from derive.runtime.elementary import LOG_OF_ZERO
 
 _SYMMETRIC_CDFS = (fn.Ndtr, fn.Expit)  # 1 - F(z) = F(-z)
-_LOG_COMPLEMENTS = {fn.LogLowerGamma: fn.LogUpperGamma, fn.LogUpperGamma: fn.LogLowerGamma}
-_ARGUMENT_ROLES = {exp: "exponent", sp.Pow: "base", fn.LogAddExp: "log_term"}
+_LOG_COMPLEMENTS = {
+    fn.LogLowerGamma: fn.LogUpperGamma,
+    fn.LogUpperGamma: fn.LogLowerGamma,
+    fn.LogBetainc: lambda a, b, z: fn.LogBetainc(b, a, 1 - z),
+}
+_LOGS = {
+    sp.gamma: sp.loggamma,
+    fn.Ndtr: fn.LogNdtr,
+    fn.Expit: lambda z: -fn.Softplus(-z),
+    fn.Expm1: lambda z: z + fn.Log1mexp(-z),
+    sp.cosh: lambda z: fn.LogAddExp(z, -z) - log(2),
+    sp.sinh: lambda z: z + fn.Log1mexp(-2 * z) - log(2),
+    sp.tanh: lambda z: fn.Log1mexp(-2 * z) - fn.Softplus(-2 * z),
+}
+_TAKEN_AS_POSITIVE = (sp.gamma, sp.Piecewise)  # as factors of a density
 _MOST_OPERATIONS_TO_EXPAND = 60
 
 
 def stabilise(graph: Graph, expr: Expr) -> Expr:
     """`expr` in stable form, with each value that a function is applied to behind a name."""
-    return name_arguments(graph, _collect(graph, Stabiliser(graph).value(expr)))
+    return name_arguments(graph, collect(graph, through_limits(Stabiliser(graph).value(expr))))
+
+
+def absolute(z: Expr) -> Expr:
+    """|z|, with the factors of known sign outside."""
+    rest, signed = sums.partition(sums.common_factors(z), lambda factor: weak_sign(factor) != 0)
+    outside = weak_sign(signed) * signed
+    return outside if rest == 1 else outside * fn.Magnitude(rest)
 
 
 class Stabiliser:
@@ -51,14 +64,15 @@ class Stabiliser:
             return _subtractions(Add(*map(self.value, Add.make_args(_complements(expr)))))
         if expr.is_Mul or expr.is_Pow or isinstance(expr, exp | sp.gamma):
             return self._product(expr)
+        if isinstance(expr, sp.Abs | fn.Magnitude):
+            return absolute(self.value(expr.args[0]))
         return expr.func(*map(self.value, expr.args))
 
     def _branches(self, piecewise: Expr) -> list[tuple[Expr, Expr]]:
-        branches, untaken = [], sp.true
-        for branch, condition in piecewise.args:
-            branches.append((sums.indicator(self.graph, sp.And(untaken, condition)), branch))
-            untaken = sp.And(untaken, sp.Not(condition))
-        return branches
+        return [
+            (sums.indicator(self.graph, all_of(taken)), branch)
+            for branch, taken in taken_branches(piecewise)
+        ]
 
     def _product(self, expr: Expr) -> Expr:
         """Factors that could overflow apart are joined in one exponential."""
@@ -66,23 +80,21 @@ class Stabiliser:
         for factor in Mul.make_args(expr):
             base, power = (factor, sp.S.One) if isinstance(factor, exp) else factor.as_base_exp()
             if isinstance(base, exp):
-                exponents.append(self.value(base.args[0]))
-            elif not power.is_Number and not weak_sign(base) < 0:
-                exponents.append(self.value(power) * self._log_of_base(base))
+                exponents.append(self.value(base.args[0]) * self.value(power))
+            elif not power.is_Number and is_non_negative(factor):
+                exponents.append(self.value(power) * self.log(base))
             elif (isinstance(base, sp.gamma) and is_positive(base)) or (
                 power.is_negative and base.is_Add and _is_sum_of_exponentials(base)
             ):
                 exponents.append(power * self.log(base))
+            elif factor.is_Number and not 1e-100 < abs(factor) < 1e100:
+                kept.append(sp.sign(factor))
+                exponents.append(self.log(abs(factor)))
+            elif isinstance(base, sp.gamma):
+                kept.append(sp.gamma(self.value(base.args[0])) ** self.value(power))
             else:
                 kept.append(self.value(base) ** self.value(power))
         return Mul(*kept) * _exponential(Add(*exponents))
-
-    def _log_of_base(self, base: Expr) -> Expr:
-        def may_be_zero(node: Expr) -> bool:
-            inner = node.args[0] if isinstance(node, log) else sp.S.One
-            return has_data(inner) and not params_of(inner) and not is_positive(inner)
-
-        return self.log(base).replace(may_be_zero, lambda node: fn.FlooredLog(node.args[0]))
 
     def log(self, expr: Expr) -> Expr:
         if isinstance(expr, Element):
@@ -97,23 +109,35 @@ class Stabiliser:
             return self._log_of_product(expr)
         if expr.is_Pow:
             base, power = expr.args
-            if power.is_even and not is_non_negative(base):
-                return power * log(fn.Magnitude(self.value(base)))
+            if power.is_even:
+                return power * self._log_of_magnitude(base)
             return self.value(power) * self.log(base)
         if expr.is_Add:
             return self._log_of_sum(expr)
+        if expr == 0:
+            return sp.Float(LOG_OF_ZERO)
+        if expr.is_Rational and max(abs(expr.p), expr.q) > 2**53:
+            return log(expr.evalf())
         if expr.is_Atom:
             return -log(expr.q) if expr.is_Rational and expr.p == 1 else log(expr)
-        z = self.value(expr.args[0])
-        rules = {
-            sp.gamma: lambda: sp.loggamma(z),
-            fn.Ndtr: lambda: fn.LogNdtr(z),
-            fn.Expit: lambda: -fn.Softplus(-z),
-            fn.Expm1: lambda: z + fn.Log1mexp(-z),
-            sp.cosh: lambda: fn.LogAddExp(z, -z) - log(2),
-            sp.sinh: lambda: z + fn.Log1mexp(-2 * z) - log(2),
-        }
-        return rules.get(type(expr), lambda: log(self.value(expr)))()
+        if isinstance(expr, sp.Abs | fn.Magnitude):
+            return Add(*map(self._log_of_magnitude, Mul.make_args(expr.args[0])))
+        if type(expr) in _LOGS:
+            return _LOGS[type(expr)](self.value(expr.args[0]))
+        return log(self.value(expr))
+
+    def _log_of_magnitude(self, expr: Expr) -> Expr:
+        if sign := weak_sign(expr):
+            return self.log(expr) if sign > 0 else self._log_of_negated(expr)
+        return fn.LogAbs(self.value(expr))
+
+    def _log_of_negated(self, factor: Expr) -> Expr:
+        """log(-factor), for one factor of a product."""
+        if factor.is_Pow and factor.exp.is_odd:
+            return factor.exp * self._log_of_negated(factor.base)
+        if isinstance(factor, fn.Expm1):
+            return fn.Log1mexp(self.value(factor.args[0]))
+        return self.log(-factor) if factor.is_Add or factor.is_Number else log(-self.value(factor))
 
     def _log_of_element(self, element: Element) -> Expr:
         if element.tensor.kind is Kind.SUM:
@@ -124,28 +148,25 @@ class Stabiliser:
         return log(element)
 
     def _log_of_product(self, expr: Expr) -> Expr:
-        known: list[Expr] = []
-        unknown: list[Expr] = []
+        logs, unknown, sign = [], [], 1
         for factor in expr.args:
+            base, power = factor.as_base_exp()
             if weak_sign(factor) < 0:
-                unknown.append(sp.S.NegativeOne)
-                factor = -factor
-            splits = is_non_negative(factor) or isinstance(factor, sp.gamma | sp.Piecewise)
-            base = factor.as_base_exp()[0]
-            (known if splits or isinstance(base, sp.gamma) else unknown).append(factor)
-        logs = Add(*map(self.log, known))
+                logs.append(self._log_of_negated(factor))
+                sign = -sign
+            elif weak_sign(factor) or not power.is_Number or isinstance(base, _TAKEN_AS_POSITIVE):
+                logs.append(self.log(factor))
+            else:
+                unknown.append(factor)
         rest = Mul(*unknown)
-        if not rest.is_Mul:
-            return logs + self.log(rest)
-        sign, rest = rest.as_coeff_Mul()
-        if rest.is_Pow and rest.exp.is_odd:
-            return logs + rest.exp * self.log(sign * rest.base)
-        if isinstance(rest, fn.Expm1):
-            return logs + fn.Log1mexp(self.value(rest.args[0]))
-        return logs + log(self.value(sign * rest))
+        if rest.is_Mul:
+            return Add(*logs, log(self.value(sign * rest)))
+        return _merged_softplus(
+            Add(*logs, self.log(rest) if sign > 0 else self._log_of_negated(rest))
+        )
 
     def _log_of_sum(self, expr: Expr) -> Expr:
-        expr = _complements(expr.replace(sp.tanh, lambda z: 2 * fn.Expit(2 * z) - 1))
+        expr = _complements(_without_tanh(expr))
         expr = _cancelled(sums.common_factors(expr))
         if not expr.is_Add:
             return self.log(expr)
@@ -166,9 +187,30 @@ class Stabiliser:
                 return _LOG_COMPLEMENTS[type(lower)](*lower.args)
             return upper + fn.Log1mexp(sums.common_factors(lower - upper))
         value = self.value(expr)
-        if not value.is_Add and value != expr and not value.has(fn.Expm1):
+        if isinstance(value, exp | fn.Expit):
             return self.log(value)
         return fn.Log1p(value - 1) if value.as_coeff_Add()[0] == 1 else log(value)
+
+
+def _without_tanh(expr: Expr) -> Expr:
+    """1 - tanh z and 1 - tanh² z cancel in the tails, and their spellings with expit do not."""
+    found = {term.as_coeff_Mul()[1] for term in expr.args}
+    spelt = {t: 2 * fn.Expit(2 * t.args[0]) - 1 for t in found if isinstance(t, sp.tanh)}
+    for square in found:
+        if square.is_Pow and square.exp == 2 and isinstance(square.base, sp.tanh):
+            spelt[square] = 1 - sp.cosh(square.base.args[0]) ** -2
+    return Add(*(c * spelt.get(f, f) for c, f in (term.as_coeff_Mul() for term in expr.args)))
+
+
+def _merged_softplus(expr: Expr) -> Expr:
+    """z - softplus(z) as -softplus(-z), which does not cancel for large z."""
+    for term in Add.make_args(expr):
+        multiple, softplus = term.as_coeff_Mul()
+        if isinstance(softplus, fn.Softplus) and multiple == -1:
+            (z,) = softplus.args
+            if set(Add.make_args(z)) <= set(Add.make_args(expr)):
+                return expr - z - term - fn.Softplus(-z)
+    return expr
 
 
 def _has_exponential(expr: Expr) -> bool:
@@ -176,7 +218,7 @@ def _has_exponential(expr: Expr) -> bool:
     return any(
         params_of(factor)
         and (
-            isinstance(factor, (exp, *_SYMMETRIC_CDFS))
+            isinstance(factor, (exp, sp.gamma, *_SYMMETRIC_CDFS))
             or (factor.is_Pow and (not factor.exp.is_Number or _has_exponential(factor.base)))
         )
         for term in Add.make_args(expr)
@@ -228,7 +270,7 @@ def _cancelled(expr: Expr) -> Expr:
         return expr
     rational, shown = hidden(expr)
     numerator, denominator = rational.as_numer_denom()
-    numerator = sp.expand_mul(numerator)
+    numerator = multiplied_out(numerator)
     if len(Add.make_args(numerator)) >= len(expr.args):
         return expr
     return (numerator / denominator).xreplace(shown)
@@ -242,112 +284,3 @@ def _normal_interval(first: Expr, second: Expr) -> tuple[Expr, Expr, Expr] | Non
     if scale < 0:
         high, low = low, high
     return abs(scale), low.args[0], high.args[0]
-
-
-def _collect(graph: Graph, expr: Expr) -> Expr:
-    """One term for each function of the parameters, with the data that multiply it added up."""
-    coefficients = _coefficients(graph, expr)
-    for function in list(coefficients):
-        if isinstance(function, fn.Softplus) and function.args[0].could_extract_minus_sign():
-            (z,) = function.args
-            mirrored = expr.xreplace({function: fn.Softplus(-z) + z})
-            if len(shorter := _coefficients(graph, mirrored)) <= len(coefficients):
-                expr, coefficients = mirrored, shorter
-    terms = []
-    for function, coefficient in coefficients.items():
-        if coefficient.is_Add and function != 1:
-            coefficient = min(coefficient, sp.expand_mul(coefficient), key=sp.count_ops)
-        terms.append(_guarded(graph, coefficient, function))
-    return _joined_logs(_like_terms(Add(*terms)))
-
-
-def _like_terms(expr: Expr) -> Expr:
-    """(1 - k) log s - log s as -k log s."""
-    multiples: dict[Expr, list[Expr]] = defaultdict(list)
-    for term in Add.make_args(expr):
-        multiple, shared = sums.partition(
-            term, lambda factor: per_row(factor) or factor.is_Function
-        )
-        multiples[shared].append(multiple)
-    terms = []
-    for shared, found in multiples.items():
-        total = sp.expand_mul(Add(*found))
-        shorter = len(Add.make_args(total)) < len(found)
-        terms += [shared * multiple for multiple in ([total] if shorter else found)]
-    return Add(*terms)
-
-
-def _joined_logs(expr: Expr) -> Expr:
-    """log 2 + log π as log 2π."""
-    if not (expr.is_Add or expr.is_Mul):
-        return expr
-    if expr.is_Mul:
-        return Mul(*map(_joined_logs, expr.args))
-    numbers: dict[Expr, Expr] = defaultdict(lambda: sp.S.One)
-    others = []
-    for term in map(_joined_logs, expr.args):
-        multiple, logs = sums.partition(term, lambda f: isinstance(f, log) and f.is_number)
-        if isinstance(logs, log):
-            numbers[multiple] *= logs.args[0]
-        else:
-            others.append(term)
-    return Add(*others, *(multiple * log(number) for multiple, number in numbers.items()))
-
-
-def _coefficients(graph: Graph, expr: Expr) -> dict[Expr, Expr]:
-    coefficients: dict[Expr, Expr] = defaultdict(lambda: sp.S.Zero)
-    for term in _terms(graph, expr):
-        coefficient, function = sums.partition(term, lambda factor: bool(params_of(factor)))
-        coefficients[function] += coefficient
-    return coefficients
-
-
-def _terms(graph: Graph, expr: Expr) -> list[Expr]:
-    """The terms of `expr`, with residuals kept whole, so that their sums stay centred."""
-    if expr.is_Add:
-        return [term for part in expr.args for term in _terms(graph, part)]
-    factors = Mul.make_args(expr)
-    shared = sum(map(varies, factors)) > 1
-    factors = [
-        sums.let(graph, factor)
-        if sums.is_residual(factor) and (shared or any(is_kind(t, Kind.DATA) for t in factor.args))
-        else factor
-        for factor in factors
-    ]
-    for at, factor in enumerate(factors):
-        if factor.is_Add and per_row(factor) and params_of(factor):
-            rest = Mul(*factors[:at], *factors[at + 1 :])
-            return [term for part in factor.args for term in _terms(graph, rest * part)]
-    return [Mul(*factors)]
-
-
-def _guarded(graph: Graph, coefficient: Expr, function: Expr) -> Expr:
-    """The product, taken as 0 where the data are 0 even if a logarithm is infinite there."""
-    data = sums.partition(coefficient, lambda f: has_data(f) and not is_kind(f, Kind.INDICATOR))[1]
-    unbounded = any(
-        varies(factor)
-        and (
-            (isinstance(factor, log) and not is_positive(factor.args[0]))
-            or (isinstance(factor, fn.Log1p) and not is_positive(1 + factor.args[0]))
-        )
-        for factor in Mul.make_args(function)
-    )
-    if unbounded and is_non_negative(data) and not is_positive(data):
-        return sums.indicator(graph, sp.Ne(data, 0, evaluate=False)) * coefficient * function
-    return coefficient * function
-
-
-def name_arguments(graph: Graph, expr: Expr, nested: bool = False) -> Expr:
-    """`expr` with a name for each varying argument of a function or power, and each residual."""
-    if expr.is_Atom or not varies(expr):
-        return expr
-    if expr.is_Add:
-        return Add(*(name_arguments(graph, term, nested) for term in expr.args))
-    if expr.is_Mul:
-        factors = [name_arguments(graph, factor, nested) for factor in expr.args]
-        return Mul(
-            *(sums.let(graph, f) if nested and f.is_Add and varies(f) else f for f in factors)
-        )
-    arguments = [name_arguments(graph, argument, True) for argument in expr.args]
-    role = _ARGUMENT_ROLES.get(type(expr), "argument")
-    return expr.func(*(sums.let(graph, a, role) if varies(a) else a for a in arguments))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from sympy import Add, Expr
+from sympy import Add, Expr, exp, log
 
 from derive.algebra import sums
 from derive.algebra.ir import (
@@ -65,9 +65,30 @@ def substitute(graph: Graph, expr: Expr, values: Mapping[Element, Expr]) -> Expr
             return rename(values[key], dict(zip(key.indices, element.indices, strict=True)))
         if element.tensor.uses.isdisjoint(by_tensor):
             return element
-        return redefine(graph, element, lambda body: map_elements(body, change))
+        return redefine(graph, element, lambda body: _undone(map_elements(body, change)))
 
-    return map_elements(expr, change)
+    return _undone(map_elements(expr, change))
+
+
+def _undone(expr: Expr) -> Expr:
+    """log(exp(z)) as z."""
+    return expr.xreplace({node: node.args[0].exp for node in expr.atoms(log) if _undoes(node)})
+
+
+def _undoes(logarithm: Expr) -> bool:
+    return isinstance(logarithm.args[0], exp)
+
+
+def map_bodies(graph: Graph, expr: Expr, change: Callable[[Expr], Expr], param: Tensor) -> Expr:
+    """`expr` with `change` applied to it and to each definition below it that holds `param`."""
+
+    @cache
+    def visit(element: Element) -> Expr:
+        if param not in element.tensor.uses:
+            return element
+        return redefine(graph, element, lambda body: change(map_elements(body, visit)))
+
+    return change(map_elements(expr, visit))
 
 
 def for_class(graph: Graph, expr: Expr, label: Index, index: Index) -> Expr:

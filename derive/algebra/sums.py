@@ -82,7 +82,9 @@ def let(graph: Graph, expr: Expr, name: str = "") -> Expr:
         return expr
     number, body = expr.as_coeff_Mul()
     if body.is_Add:
-        content, body = body.primitive()
+        content, primitive = body.primitive()
+        # Clearing the denominator of a decimal such as 8.314 would only disguise it.
+        content, body = (content, primitive) if content.q <= 12 else (sp.S.One, body)
         observed = [term for term in body.args if has_data(term) and not params_of(term)]
         flip = (observed[0] if observed else body).could_extract_minus_sign()
         number, body = (-number * content, -body) if flip else (number * content, body)
@@ -238,6 +240,7 @@ def _row_total_of_product(graph: Graph, term: Expr) -> Expr:
     outside, body = partition(term, per_row)
     if body == 1:
         return outside * graph.count
+    body = _without_idle_guard(body)
     factors = Mul.make_args(body)
     memberships = [f for f in factors if is_kind(f, Kind.DELTA)]
     for membership in memberships:
@@ -265,6 +268,18 @@ def _row_total_of_product(graph: Graph, term: Expr) -> Expr:
             inner, bound = graph.opened(factor)
             return outside * total(graph, row_total(graph, body / factor * inner), *bound)
     return outside * graph.define(Kind.ROW_SUM, body, range=range_of_total(body))
+
+
+def _without_idle_guard(body: Expr) -> Expr:
+    """[k ≠ 0] k as k, once the logarithm that it guarded has left the sum."""
+    factors = Mul.make_args(body)
+    for guard in factors:
+        condition = guard.tensor.body if is_kind(guard, Kind.INDICATOR) else None
+        if isinstance(condition, sp.Ne) and condition.rhs == 0 and condition.lhs in factors:
+            parts = (part for f in factors for part in Add.make_args(f) if not part.is_number)
+            if all(is_kind(part.as_coeff_Mul()[1], Kind.DATA, Kind.INDICATOR) for part in parts):
+                return body / guard
+    return body
 
 
 def _moves_outside(factor: Expr, others: Expr) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from math import inf
+from math import floor, inf
 from typing import Literal
 
 import sympy as sp
@@ -28,6 +28,20 @@ class Domain:
         if not isinstance(index, sp.Idx):
             raise ModelError(f"{self.name}[{index}] needs an Idx, such as Idx('c', K).")
         return replace(self, per=(*self.per, index))
+
+    def limited(self, relation: str, end: sp.Expr) -> Domain:
+        """The part of this domain whose values stand in `relation`, such as ">=", to `end`."""
+        low, high, open_low, open_high = self.range
+        if relation[0] == ">":
+            low, open_low = max((low, open_low), (float(end), relation == ">"))
+        else:
+            high, closed = min((high, not open_high), (float(end), relation == "<="))
+            open_high = not closed
+        if low >= high and (low > high or open_low or open_high or not self.integer):
+            raise ModelError(f"The support leaves no values of {self} that are {relation} {end}.")
+        if self.integer and open_low and low > -inf:
+            low, open_low = floor(low) + 1, False
+        return _interval(Range(low, high, open_low, open_high), self.integer)
 
     def __repr__(self) -> str:
         return self.name + "".join(f"[{index}]" for index in self.per)
@@ -54,28 +68,36 @@ class Slope(sp.Function):
     nargs = 1
 
 
+def _interval(ends: Range, integer: bool = False) -> Domain:
+    for domain in (Real, Positive, NonNegative, Unit, Count, Binary):
+        if (domain.range, domain.integer) == (ends, integer):
+            return domain
+    name = f"{'[('[ends.open_low]}{ends.low:g}, {ends.high:g}{'])'[ends.open_high]}"
+    return Domain("Integers in " * integer + name, ends, integer)
+
+
+def _is_run_of_integers(value: object) -> bool:
+    if isinstance(value, sp.FiniteSet):
+        return all(m.is_Integer for m in value) and len(value) == value.sup - value.inf + 1
+    if isinstance(value, sp.Range):
+        return not value.free_symbols and abs(value.step) == 1 and not value.is_empty
+    return any(value is whole for whole in (sp.S.Naturals0, sp.S.Naturals, sp.S.Integers))
+
+
 def as_domain(value: object, symbol: object) -> Domain:
     """The domain that a user gave for `symbol`, which may be a SymPy set."""
     if isinstance(value, Domain):
         return value
     if isinstance(value, sp.Interval) and not value.free_symbols:
-        ends = Range(float(value.start), float(value.end), *map(bool, value.args[2:]))
-        named = [d for d in (Real, Positive, NonNegative, Unit) if d.range == ends]
-        return named[0] if named else Domain(str(value), ends)
+        return _interval(Range(float(value.start), float(value.end), *map(bool, value.args[2:])))
     if isinstance(value, sp.Interval):
         raise ModelError(
             f"The domain of {symbol}, {value}, has a symbol in it. "
             "Give a fixed interval, and state the rest as support=."
         )
-    if isinstance(value, sp.Range) and not value.free_symbols and abs(value.step) == 1:
-        ends = Range(float(value.inf), float(value.sup), False, False)
-        return Domain(str(value), ends, integer=True)
-    if value is sp.S.Naturals0:
-        return Count
-    if value is sp.S.Naturals:
-        return Domain("Naturals", Range(1, inf, False), integer=True)
-    if value is sp.S.Integers:
-        return Domain("Integers", integer=True)
+    if _is_run_of_integers(value):
+        low, high = float(value.inf), float(value.sup)  # type: ignore[attr-defined]
+        return _interval(Range(low, high, low == -inf, high == inf), integer=True)
     raise ModelError(
         f"{value!r}, given for {symbol}, is not a domain. Use Real, Positive, NonNegative, Unit, "
         "Count, Binary, Simplex, PositiveDefinite, Label, Design or a SymPy Interval."

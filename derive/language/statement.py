@@ -8,8 +8,9 @@ from typing import Any
 import sympy as sp
 from sympy import Expr
 
+from derive.language.distributions import density_and_support, distribution_in
 from derive.language.domains import Domain, as_domain
-from derive.language.errors import ModelError
+from derive.language.errors import ModelError, quoted
 
 MAX_NODES = 5000
 MAX_DEPTH = 60
@@ -43,16 +44,21 @@ class Statement:
             raise ModelError(f"A model's name is a non-empty string, not {name!r}.")
         if (logpdf is None) == (pdf is None):
             raise ModelError("Give exactly one of logpdf= and pdf=.")
+        if not isinstance(description, str):
+            raise ModelError(f"description= takes a string, not {type(description).__name__}.")
         self.name = name
         self.description = description
-        self.pdf = None if pdf is None else _expression(pdf, "pdf")
-        self.logpdf: Expr = (
-            _expression(logpdf, "logpdf") if pdf is None else sp.log(self.pdf, evaluate=False)
-        )
         self.data = _domains(data, "data", forbidden=("positive_definite",))
         self.params = _domains(params, "params", forbidden=("label", "design"))
         self.support = _condition(support)
         self.response = tuple(_listed(response))
+        if (distribution := distribution_in(pdf)) is not None:
+            pdf, within = density_and_support(distribution, self._variable_of(pdf))
+            self.support = sp.And(self.support, within)
+        self.pdf = None if pdf is None else _expression(pdf, "pdf")
+        self.logpdf: Expr = (
+            _expression(logpdf, "logpdf") if pdf is None else sp.log(self.pdf, evaluate=False)
+        )
         self.constants = _constants(constants or {})
         self.prior: Expr = sp.S.Zero if prior is None else _expression(prior, "prior")
         self._check_declarations()
@@ -60,6 +66,18 @@ class Statement:
 
     def _completed(self) -> None:
         """Runs once the statement is whole."""
+
+    def _variable_of(self, distribution: Any) -> sp.Symbol:
+        """The datum that a `sympy.stats` distribution is the distribution of."""
+        named = [x for x in self.data if name_of(x) == getattr(distribution, "name", None)]
+        mentioned = getattr(distribution, "pspace", distribution).atoms(sp.Symbol, sp.IndexedBase)
+        unused = [x for x in self.data if x not in mentioned and isinstance(x, sp.Symbol)]
+        for candidates in (named, self.response, unused):
+            if len(candidates) == 1 and isinstance(candidates[0], sp.Symbol):
+                return candidates[0]
+        raise ModelError(
+            f"Which of the data has the distribution {quoted(distribution)}? Name it in response=."
+        )
 
     def _check_declarations(self) -> None:
         names = [name_of(symbol) for symbol in (*self.data, *self.params, *self.constants)]
@@ -93,6 +111,8 @@ def _expression(value: Any, argument: str) -> Expr:
         value = sp.S(value)
     if isinstance(value, sp.MatrixBase) and value.shape == (1, 1):
         value = value[0, 0]
+    if distribution_in(value) is not None:
+        raise ModelError(f"Give a sympy.stats distribution as pdf=, not as {argument}=.")
     if not isinstance(value, Expr):
         raise ModelError(f"{argument}= takes a SymPy expression, not {type(value).__name__}.")
     _check_size(value, argument)
@@ -121,10 +141,10 @@ def _condition(value: Any) -> Expr:
                 f"support= takes a SymPy condition such as x >= theta, not {condition!r}. "
                 "Write Eq(a, b) for equality, and join conditions with &."
             )
+        _check_size(sp.S(condition), "support")
     support = sp.And(*conditions)
     if support is sp.false:
         raise ModelError("support= is never true.")
-    _check_size(support, "support")
     return support
 
 
@@ -147,6 +167,8 @@ def _domains(declared: Any, argument: str, forbidden: tuple[str, ...]) -> dict[A
 
 
 def _constants(declared: Mapping[Any, Any]) -> dict[Any, float]:
+    if not isinstance(declared, Mapping):
+        raise ModelError("constants= maps each symbol to its default, as in {m: 10}.")
     constants = {}
     for symbol, default in declared.items():
         if not isinstance(symbol, sp.Symbol):

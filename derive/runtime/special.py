@@ -15,6 +15,8 @@ from derive.runtime.extended import Extended, polynomial, rounded
 from derive.runtime.spec import Array
 
 _STIRLING_FROM = 30  # from here on, twelve terms of Stirling's series give 31 digits
+_SERIES_BELOW = (1e-32, 0.02, 0.02, 0.05)  # by order of derivative, where a quotient cancels
+_UNDERFLOWS = 1e-280  # a tail below this is worked out on the log scale
 _LOG_ROOT_TWO_PI = Extended(0.9189385332046728, -3.8782941580672414e-17)
 
 
@@ -68,7 +70,10 @@ def _gamma_family(z: Array, order: int, plain: Array) -> Array:
 
 
 def loggamma(z: Array) -> Array:
-    return _gamma_family(z, 0, _from_scipy("gammaln", z))
+    plain = _from_scipy("gammaln", z)
+    if np.any(rounded(z) < 0):  # there Γ may be negative, and SciPy gives the log of its size
+        plain = np.where(_from_scipy("gammasgn", z) < 0, np.nan, plain)
+    return _gamma_family(z, 0, plain)
 
 
 def digamma(z: Array) -> Array:
@@ -85,6 +90,42 @@ def polygamma(order: int, z: Array) -> Array:
 
 def gamma_function(z: Array) -> Array:
     return _from_scipy("gamma", z)
+
+
+def log_abs(z: Array) -> Array:
+    return np.log(np.abs(z))
+
+
+def quadratic_root(a: Array, b: Array, c: Array) -> Array:
+    """The root at which a u² + b u + c rises, by whichever formula subtracts nothing."""
+    spread = np.sqrt(b * b - 4 * a * c)
+    return np.where(b > 0, -2 * c / (b + spread), (spread - b) / (2 * a))
+
+
+def _over(z: Array, c: Array, order: int, plain: Array, series: Callable[[int], float]) -> Array:
+    """Derivative `order` in c of f(c z) / c: `plain`, or near c z = 0 from the series of f(t)/t."""
+    t = c * z
+    near = np.abs(rounded(t)) < _SERIES_BELOW[order]
+    if not np.any(near):
+        return plain
+    terms = [series(k) * math.perm(k, order) for k in range(order, order + 1 + 11 * bool(order))]
+    return np.where(near, z ** (order + 1) * polynomial(t, terms), plain)
+
+
+def log1p_over(z: Array, c: Array, order: int) -> Array:
+    """log(1 + c z) / c, or a derivative of it in c, through c = 0."""
+    plain = np.divide(np.log1p(c * z), c)
+    for k in range(1, order + 1):
+        plain = (-math.factorial(k - 1) * (-z / (1 + c * z)) ** k - k * plain) / c
+    return _over(z, c, order, plain, lambda k: (-1) ** k / (k + 1))
+
+
+def expm1_over(z: Array, c: Array, order: int) -> Array:
+    """(exp(c z) - 1) / c, or a derivative of it in c, through c = 0."""
+    plain = np.divide(np.expm1(c * z), c)
+    for k in range(1, order + 1):
+        plain = (z**k * np.exp(c * z) - k * plain) / c
+    return _over(z, c, order, plain, lambda k: 1 / math.factorial(k + 1))
 
 
 def erf(z: Array) -> Array:
@@ -146,31 +187,118 @@ def _series_where_far(order: Array, z: Array, near: Array, sign: int, constant: 
     return np.where(far, _bessel_far_out(order, z, sign) + constant, near) if np.any(far) else near
 
 
+def _mended(values: Array, broken: Array, formula: Callable[..., Array], *at: Array) -> Array:
+    """`values`, with `formula` in place of those that under- or overflowed."""
+    if not np.any(broken):
+        return values
+    values, broken, *arguments = np.broadcast_arrays(values, broken, *map(rounded, at))
+    values = values.copy()
+    values[broken] = formula(*(argument[broken].astype(float) for argument in arguments))
+    return values[()]
+
+
+def _debye(order: Array, z: Array, sign: int) -> Array:
+    """The log of a scaled Bessel function of large order: I for sign 1, and K for -1."""
+    root = np.hypot(order, z)
+    p = (order / root) ** 2
+    terms = [
+        (3 - 5 * p) / 24,
+        (81 - 462 * p + 385 * p**2) / 1152,
+        (30375 - 369603 * p + 765765 * p**2 - 425425 * p**3) / 414720,
+    ]
+    series = sum(term * (sign / root) ** k for k, term in enumerate(terms, start=1))
+    exponent = order**2 / (root + z) + order * np.log(z / (order + root))
+    return sign * exponent + np.log1p(series) + np.log(np.pi**-sign / (2 * root)) / 2
+
+
+def _log_ive_tiny(order: Array, z: Array) -> Array:
+    first_terms = order * np.log(z / 2) - loggamma(order + 1) + z * z / (4 * order + 4) - z
+    return np.where(z * z < 1e-6 * order, first_terms, _debye(order, z, 1))
+
+
+def _log_kve_huge(order: Array, z: Array) -> Array:
+    order = np.abs(order)
+    first_terms = loggamma(order) - order * np.log(z / 2) - z * z / (4 * order - 4) + z
+    return np.where(z * z < 1e-6 * order, first_terms - math.log(2), _debye(order, z, -1))
+
+
 def log_ive(order: Array, z: Array) -> Array:
     fast = {0: "i0e", 1: "i1e"}.get(order) if isinstance(order, int) else None
-    near = np.log(_from_scipy(fast, z) if fast else _from_scipy("ive", order, z))
+    scaled = _from_scipy(fast, z) if fast else _from_scipy("ive", order, z)
+    near = _mended(np.log(scaled), (scaled < _UNDERFLOWS) & (order > 0), _log_ive_tiny, order, z)
     return _series_where_far(order, z, near, -1, -math.log(2 * math.pi) / 2)
 
 
 def log_kve(order: Array, z: Array) -> Array:
-    near = np.log(_from_scipy("kve", order, z))
+    scaled = _from_scipy("kve", order, z)
+    near = _mended(np.log(scaled), (scaled == np.inf) & (z > 0), _log_kve_huge, order, z)
     return _series_where_far(order, z, near, 1, math.log(math.pi / 2) / 2)
 
 
-def _log_of_tail(tail: Array, complement: Array) -> Array:
-    return np.where(tail > 0.5, np.log1p(-complement), np.log(tail))
+def _log_of_tail(tail: Array, complement: Array, deep: Callable[..., Array], *at: Array) -> Array:
+    near = np.where(tail > 0.5, np.log1p(-complement), np.log(tail))
+    return _mended(near, (tail < _UNDERFLOWS) & np.isfinite(rounded(at[-1])), deep, *at)
+
+
+def _fraction(partial: Callable[[int], tuple[Array, Array]], depth: int = 100) -> Array:
+    """The continued fraction a₁ / (b₁ + a₂ / (b₂ + ...)), with `partial(k)` as aₖ and bₖ."""
+    value = 0.0
+    for k in range(depth, 0, -1):
+        above, below = partial(k)
+        value = above / (below + value)
+    return value
+
+
+def _log_gamma_beyond(a: Array, z: Array) -> Array:
+    """log Γ(a, z) by Legendre's fraction, for z of at least 1 and well above a."""
+    ratio = _fraction(lambda k: ((k - 1) * (a - k + 1) if k > 1 else 1, z + 2 * k - 1 - a))
+    return a * np.log(z) - z + np.log(ratio)
+
+
+def _log_lower_gamma_tiny(a: Array, z: Array) -> Array:
+    def partial(k: int) -> tuple[Array, Array]:
+        return 1 if k == 1 else z * (k // 2 if k % 2 else 1 - a - k // 2), a + k - 1
+
+    return a * np.log(z) - z + np.log(_fraction(partial)) - loggamma(a)
+
+
+def _log_betainc_tiny(a: Array, b: Array, z: Array) -> Array:
+    def partial(k: int) -> tuple[Array, Array]:
+        m = (k - 1) // 2
+        above = m * (b - m) if k % 2 else -(a + m) * (a + b + m)
+        return 1 if k == 1 else above * z / ((a + k - 2) * (a + k - 1)), 1
+
+    size = a * np.log(z) + b * np.log1p(-z) - np.log(a) - _from_scipy("betaln", a, b)
+    return size + np.log(_fraction(partial))
 
 
 def log_lower_gamma(a: Array, z: Array) -> Array:
-    return _log_of_tail(_from_scipy("gammainc", a, z), _from_scipy("gammaincc", a, z))
+    tails = _from_scipy("gammainc", a, z), _from_scipy("gammaincc", a, z)
+    return _log_of_tail(*tails, _log_lower_gamma_tiny, a, z)
 
 
 def log_upper_gamma(a: Array, z: Array) -> Array:
-    return _log_of_tail(_from_scipy("gammaincc", a, z), _from_scipy("gammainc", a, z))
+    tails = _from_scipy("gammaincc", a, z), _from_scipy("gammainc", a, z)
+    return _log_of_tail(*tails, lambda a, z: _log_gamma_beyond(a, z) - loggamma(a), a, z)
+
+
+def _log_gamma_tail_of_small_shape(a: Array, z: Array) -> Array:
+    """The integral beyond max(z, 1), plus the series for the part between z and 1."""
+    start = np.log(np.minimum(z, 1))
+    within = sum(-((-1) ** k) * expm1_over(start, a + k, 0) / math.factorial(k) for k in range(20))
+    return np.logaddexp(_log_gamma_beyond(a, np.maximum(z, 1)), np.log(within))
+
+
+def log_gamma_tail(a: Array, z: Array) -> Array:
+    """log Γ(a, z), for any real a."""
+    a, z = rounded(a), rounded(z)
+    ordinary = log_upper_gamma(np.maximum(a, 0.5), z) + loggamma(np.maximum(a, 0.5))
+    return _mended(ordinary, np.less(a, 0.5), _log_gamma_tail_of_small_shape, a, z)
 
 
 def log_betainc(a: Array, b: Array, z: Array) -> Array:
-    return _log_of_tail(_from_scipy("betainc", a, b, z), _from_scipy("betaincc", a, b, z))
+    tails = _from_scipy("betainc", a, b, z), _from_scipy("betaincc", a, b, z)
+    return _log_of_tail(*tails, _log_betainc_tiny, a, b, z)
 
 
 def log_zeta(s: Array, q: Array) -> Array:
@@ -195,6 +323,8 @@ def partial_derivative(
     # These functions vary on the scale of the distance to their pole, or of its square root.
     room = np.abs(centre - (function.__name__ == "log_zeta"))
     room = np.maximum(room, function.__name__ in ("log_ive", "log_kve"))
+    if function.__name__ == "log_gamma_tail":  # it has no pole, and bends as z to the power a does
+        room = np.maximum(room, 1) / (1 + np.abs(np.log(np.minimum(rounded(at[1]), 1))) / 4)
     step = 0.02 * np.minimum(room, np.sqrt(room))
     total = 0.0
     for offset, weight in enumerate(_DIFFERENCE_WEIGHTS[orders[slot]], start=-4):

@@ -12,7 +12,7 @@ from sympy import Add, Expr
 
 from derive.algebra import functions as fn
 from derive.algebra import sums
-from derive.algebra.ir import Element, Kind, Tensor, per_row, tensors
+from derive.algebra.ir import Element, Kind, Tensor, is_kind, per_row, tensors
 from derive.algebra.signs import is_non_negative, weak_sign
 
 
@@ -70,12 +70,10 @@ def shape_of(expr: Expr, params: Set[Tensor]) -> Shape:
         return Shape.UNKNOWN
     if expr.is_Mul:
         scale, moving = sums.partition(expr, lambda f: not params.isdisjoint(tensors(f)))
-        shape = Shape.UNKNOWN if moving.is_Mul else shape_of(moving, params)
-        sign = weak_sign(scale)
-        return shape if sign > 0 else shape.flipped() if sign < 0 else _if_affine(shape)
-    inner = reduce(and_, (shape_of(argument, params) for argument in expr.args))
+        return Shape.UNKNOWN if moving.is_Mul else _scaled(shape_of(moving, params), scale)
     if expr.is_Add:
-        return inner
+        return _shape_of_sum(expr, params)
+    inner = reduce(and_, (shape_of(argument, params) for argument in expr.args))
     if expr.is_Pow and expr.exp.is_Number:
         if is_non_negative(expr.base):
             own = Shape.CONCAVE if 0 < expr.exp < 1 else Shape.CONVEX
@@ -86,6 +84,24 @@ def shape_of(expr: Expr, params: Set[Tensor]) -> Shape:
     ):
         return _composed(Shape.CONVEX, 0, inner)
     return _composed(*_FUNCTIONS.get(type(expr), (Shape.UNKNOWN, 0)), inner)
+
+
+def _shape_of_sum(expr: Expr, params: Set[Tensor]) -> Shape:
+    for term in expr.args:
+        scale, function = sums.partition(term, lambda factor: isinstance(factor, sp.loggamma))
+        if not isinstance(function, sp.loggamma) or not params.isdisjoint(tensors(scale)):
+            continue
+        # log Γ(z) - z log z is convex, since ψ'(z) > 1/z.
+        number, z = function.args[0].as_coeff_Mul()
+        partner = -scale * number * z * sp.log(z)
+        if partner in expr.args and is_kind(z, Kind.PARAM) and number > 0:
+            return _scaled(Shape.CONVEX, scale) & shape_of(expr - term - partner, params)
+    return reduce(and_, (shape_of(term, params) for term in expr.args))
+
+
+def _scaled(shape: Shape, scale: Expr) -> Shape:
+    sign = weak_sign(scale)
+    return shape if sign > 0 else shape.flipped() if sign < 0 else _if_affine(shape)
 
 
 def _if_affine(shape: Shape) -> Shape:

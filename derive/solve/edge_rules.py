@@ -10,6 +10,7 @@ from derive.algebra import sums
 from derive.algebra.differentiate import NotDifferentiableError, differentiate
 from derive.algebra.ir import (
     Element,
+    Graph,
     Kind,
     Tensor,
     elements,
@@ -19,18 +20,18 @@ from derive.algebra.ir import (
     per_row,
     tensors,
 )
-from derive.algebra.rational import factored, tidy
-from derive.algebra.signs import weak_sign
-from derive.algebra.substitute import inline_lets, substitute
+from derive.algebra.rational import factored, multiplied_out, tidy
+from derive.algebra.signs import range_of, weak_sign
+from derive.algebra.substitute import inline_lets
 from derive.language.problem import Problem
-from derive.solve.goal import Goal, kinked_params
+from derive.solve.goal import INEQUALITIES, Goal, kinked_params
 from derive.solve.plan import Bound, Rule, Step
-from derive.solve.roots import sign_of
+from derive.solve.roots import find_roots, sign_of
 
 
 def margins(condition: Expr) -> list[Expr]:
     """Expressions that are all non-negative just where an inequality holds."""
-    if not isinstance(condition, sp.Ge | sp.Gt | sp.Le | sp.Lt):
+    if not isinstance(condition, INEQUALITIES):
         return []
     margin = condition.gts - condition.lts
     for distance in margin.atoms(fn.Magnitude):
@@ -39,30 +40,58 @@ def margins(condition: Expr) -> list[Expr]:
     return [margin]
 
 
+def _crossing(graph: Graph, expr: Expr, u: Element) -> tuple[Expr, int] | None:
+    """The one value of `u` at which `expr` changes sign, and 1 if it rises there or else -1."""
+    if any(u.tensor in element.tensor.uses for element in elements(expr)):
+        return None
+    if not (rate := expr.diff(u)).has(u):
+        return (-expr.xreplace({u: 0}) / rate, weak_sign(rate)) if weak_sign(rate) else None
+    roots = find_roots(graph, expr, u)
+    if roots is None or roots.rule is Rule.ANGLE or not roots.slope:
+        return None
+    return roots.values[0], roots.slope
+
+
 def support_bounds(problem: Problem) -> tuple[Bound, ...]:
-    """The limits on scalar parameters that conditions linear in them give."""
-    bounds = []
+    """The limits on scalar parameters that conditions monotone in them give."""
+    bounds, graph = [], problem.graph
     for margin in (margin for condition in problem.support for margin in margins(condition)):
         for param in params_of(margin):
             if param.axes or param in kinked_params(margin):
                 continue
-            slope = differentiate(problem.graph, margin, param())
-            if param not in tensors(slope) and (sign := weak_sign(slope)):
-                limit = -substitute(problem.graph, margin, {param(): sp.S.Zero}) / slope
+            if crossing := _crossing(graph, margin, param()):
+                limit, sign = crossing
                 kind = Kind.ROW_MAX if sign > 0 else Kind.ROW_MIN
-                bounds.append(Bound(param, sign < 0, sums.row_extreme(problem.graph, kind, limit)))
+                bounds.append(Bound(param, sign < 0, sums.row_extreme(graph, kind, limit)))
     return tuple(bounds)
+
+
+def _sign_of_score(goal: Goal, u: Element) -> int:
+    score, problem = goal.score(u), goal.problem
+    if score == 0:
+        return 0
+    if sign := weak_sign(score) or sign_of(factored(score), goal.positives):
+        return sign
+    if goal.substituted or u.tensor in tensors(problem.prior):
+        return 0
+    # Each row's score may owe its sign to the support, as x - μ does where x ≥ μ.
+    slope = inline_lets(goal.graph, differentiate(goal.graph, problem.logpdf, u))
+    positives = [margin for condition in problem.support for margin in margins(condition)]
+    return sign_of(factored(slope), positives)
 
 
 def edge(goal: Goal, u: Element) -> Step | None:
     """A score of one sign, which pushes the parameter to the limit that the support sets."""
-    if u.indices or u.tensor in kinked_params(goal.objective):
+    bounds = [bound for bound in goal.bounds if bound.param is u.tensor]
+    if not bounds or u.tensor in kinked_params(goal.objective):
         return None
-    score = goal.score(u)
-    sign = weak_sign(score) or sign_of(factored(score), goal.positives)
-    limits = [b.value for b in goal.bounds if b.param is u.tensor and b.upper == (sign > 0)]
+    score, sign = goal.score(u), _sign_of_score(goal, u)
+    limits = [bound.value for bound in bounds if bound.upper == (sign > 0)]
     if not sign or not limits:
         return None
+    end, is_open = u.tensor.range[sign > 0 :: 2]
+    if not is_open and all(sign * (range_of(limit)[sign > 0] - end) > 0 for limit in limits):
+        limits.append(sp.nsimplify(end, rational=True))
     tightest = limits[0]
     for limit in limits[1:]:
         tightest = (tightest + limit - sign * fn.Magnitude(tightest - limit)) / 2
@@ -111,23 +140,23 @@ def quantile(goal: Goal, u: Element) -> Step | None:
     above: dict[Expr, Expr] = {}
     for node, inner in switches.items():
         held = [element for element in elements(inner) if u.tensor in tensors(element)]
-        rate = inner.diff(held[0])
-        if len(held) != 1 or held[0].tensor is not u.tensor or rate.has(held[0]):
+        if len(held) != 1 or held[0].tensor is not u.tensor or isinstance(node, fn.Magnitude):
             return None
-        if not weak_sign(rate) or isinstance(node, fn.Magnitude):
+        if not (crossing := _crossing(graph, inner, held[0])):
             return None
-        places.add(sp.expand_mul(-inner.xreplace({held[0]: 0}) / rate))
-        for values, side in ((below, -weak_sign(rate)), (above, weak_sign(rate))):
+        places.add(multiplied_out(crossing[0]))
+        for values, side in ((below, -crossing[1]), (above, crossing[1])):
             values[node] = sp.Integer(side if isinstance(node, fn.Sign) else side > 0)
     rising, falling = slope.xreplace(below), slope.xreplace(above)
-    if len(places) != 1 or u.tensor in tensors(rising) | tensors(falling):
+    drop = factored(rising - falling)
+    if len(places) != 1 or drop == 0:
         return None
     (place,) = places
-    drop = factored(rising - falling)
-    level = tidy(rising / drop) if drop != 0 else sp.nan
-    if per_row(level) or drop == 0 or weak_sign(drop) < 0 or not _continuous(goal, u, place):
+    level, weight = tidy(rising / drop), sums.partition(drop, has_data)[1]
+    if per_row(level) or u.tensor in tensors(level) | tensors(weight):
         return None
-    weight = sums.partition(drop, has_data)[1]
+    if sign_of(drop, goal.positives) <= 0 or not _continuous(goal, u, place):
+        return None
     if any(per_row(f) and not has_data(f) for f in sp.Mul.make_args(drop)) and weight == 1:
         return None
     root = graph.define(Kind.ROW_QUANTILE, sp.Tuple(place, weight, level))
@@ -142,7 +171,7 @@ def _continuous(goal: Goal, u: Element, place: Expr) -> bool:
         for element in elements(logpdf)
         if is_kind(element, Kind.INDICATOR) and u.tensor in element.tensor.uses
     ]
-    values = {sp.expand(logpdf.diff(branch).xreplace({u: place})) for branch in branches}
+    values = {factored(logpdf.diff(branch).xreplace({u: place})) for branch in branches}
     return len(values) <= 1 and (len(branches) != 1 or values == {0})
 
 

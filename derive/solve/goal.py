@@ -9,10 +9,12 @@ from sympy import Expr
 
 from derive.algebra import functions as fn
 from derive.algebra.differentiate import differentiate
-from derive.algebra.ir import Element, Graph, Kind, Tensor, in_order, params_of, tensors
+from derive.algebra.ir import Element, Graph, Kind, Tensor, in_order, params_of, per_row, tensors
 from derive.algebra.substitute import substitute
 from derive.language.problem import Problem
 from derive.solve.plan import Bound
+
+INEQUALITIES = (sp.Ge, sp.Gt, sp.Le, sp.Lt)
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class Goal:
     def graph(self) -> Graph:
         return self.problem.graph
 
+    @property
+    def is_plain_density(self) -> bool:
+        """Whether the objective is the likelihood alone, on a support that no parameter moves."""
+        return self.problem.prior == 0 and not any(map(params_of, self.problem.support))
+
     def structure(self, param: Tensor) -> str:
         return self.problem.domains[param.name].structure
 
@@ -40,8 +47,10 @@ class Goal:
     @property
     def positives(self) -> list[Expr]:
         """What must be positive wherever the objective is defined."""
-        logs = [node.args[0] for node in self.objective.atoms(sp.log)]
-        return logs + [1 + node.args[0] for node in self.objective.atoms(fn.Log1p)]
+        found = [node.args[0] for node in self.objective.atoms(sp.log, sp.loggamma)]
+        found += [1 + node.args[0] for node in self.objective.atoms(fn.Log1p)]
+        conditions = (c for c in self.problem.support if not per_row(c))
+        return found + [c.gts - c.lts for c in conditions if isinstance(c, INEQUALITIES)]
 
 
 def kinked_params(expr: Expr) -> list[Tensor]:
@@ -52,6 +61,6 @@ def kinked_params(expr: Expr) -> list[Tensor]:
         if tensor.kind in (Kind.INDICATOR, Kind.ROW_MIN, Kind.ROW_MAX):
             found.update(params_of(tensor.body))
     for body in (expr, *(tensor.body for tensor in definitions)):
-        for node in body.atoms(fn.Magnitude, fn.Sign, sp.floor, sp.ceiling, sp.Mod):
+        for node in body.atoms(fn.Magnitude, sp.Abs, fn.Sign, sp.floor, sp.ceiling, sp.Mod):
             found.update(params_of(node))
     return in_order(found)

@@ -23,6 +23,10 @@ class Rule(Enum):
     TWO_TERMS = "With its denominators cleared the score has two terms, which must balance."
     QUADRATIC = "With its denominators cleared the score is a quadratic."
     ANGLE = "The score has the form A cos u - B sin u, which falls through zero at one angle."
+    TOGETHER = (
+        "The score equations solve only together. They are linear in the statistics, and solved "
+        "for those they can be taken one at a time."
+    )
     SIMPLEX = (
         "The entries must total one. With a Lagrange multiplier for that, each entry is "
         "proportional to the coefficient of its logarithm."
@@ -49,6 +53,8 @@ class Step:
     rejected: tuple[tuple[Expr, str], ...] = ()  # roots that cannot be the maximum, and why
     system: tuple[tuple[tuple[Expr, ...], ...], tuple[Expr, ...]] | None = None  # matrix and side
     assumes: tuple[Tensor, ...] = ()  # parameters already replaced by their closed forms
+    interim: Expr | None = None  # the root as first found, before later results simplified it
+    equation: Expr | None = None  # of a step solved together with others: what is zero at the root
 
     @property
     def params(self) -> tuple[Tensor, ...]:
@@ -124,6 +130,8 @@ class Plan:
     pinned: tuple[Tensor, ...]  # parameters whose first class is held at 0
     mixture: Mixture | None
     prediction: Prediction | None
+    profile: Expr  # the objective, with the closed forms that follow the numeric parameters in it
+    along_edge: Derivatives | None  # of the likelihood, with edges that follow them substituted
 
     @property
     def is_global(self) -> bool:

@@ -10,18 +10,18 @@ from sympy import Expr
 
 from derive.algebra import sums
 from derive.algebra.differentiate import NotDifferentiableError, differentiate
-from derive.algebra.interpret import Interpreter, Point
+from derive.algebra.interpret import UNDEFINED, Interpreter, Point
 from derive.algebra.ir import Index, Kind, Tensor, params_of, tensors
-from derive.algebra.substitute import split_statistics
+from derive.algebra.substitute import split_statistics, substitute
 from derive.language.errors import ModelError
 from derive.language.problem import Problem
-from derive.solve.concavity import is_concave, is_natural_family
 from derive.solve.edge_rules import support_bounds
 from derive.solve.eliminate import eliminate
 from derive.solve.goal import Goal, kinked_params
 from derive.solve.mixture import find_mixture
-from derive.solve.plan import Derivatives, Plan
+from derive.solve.plan import Derivatives, Plan, Rule, Step, evaluation_order
 from derive.solve.predict import find_prediction
+from derive.solve.uniqueness import why_global
 
 
 def make_plan(problem: Problem) -> Plan:
@@ -40,13 +40,29 @@ def make_plan(problem: Problem) -> Plan:
         prior=_derivatives(problem, problem.prior) if problem.prior != 0 else None,
         steps=steps,
         numeric=numeric,
-        concavity=_concavity(objective, remainder, numeric) if numeric else "",
+        concavity=why_global(objective, remainder, numeric) if numeric else "",
         bounds=tuple(bound for bound in bounds if not params_of(bound.value)),
         kinked=tuple(kinked_params(objective)),
         pinned=pinned,
         mixture=find_mixture(problem),
         prediction=find_prediction(problem),
+        profile=remainder.objective,
+        along_edge=_along_edge(problem, loglik, steps, remainder),
     )
+
+
+def _along_edge(
+    problem: Problem, loglik: Expr, steps: tuple[Step, ...], remainder: Goal
+) -> Derivatives | None:
+    """At an edge the score is not zero, so its formula goes in before differentiating."""
+    edges = [
+        step
+        for step in reversed(evaluation_order(steps))
+        if step.rule in (Rule.EDGE, Rule.CORNER) and step.params[0] in remainder.substituted
+    ]
+    for step in edges:
+        loglik = substitute(problem.graph, loglik, {step.unknowns[0]: step.roots[0]})
+    return _derivatives(problem, loglik) if edges else None
 
 
 def _likelihood(problem: Problem, loglik: Expr) -> Derivatives:
@@ -96,25 +112,5 @@ def _only_contrasts(problem: Problem, objective: Expr, param: Tensor) -> bool:
         shifted = {key: value + 1 + sum(key[1:]) for key, value in point.values[param].items()}
         moved.values = {**point.values, param: shifted}
         return bool(mpmath.almosteq(before, Interpreter(moved)(objective), 1e-11))
-    except (ZeroDivisionError, ValueError, TypeError):
+    except UNDEFINED:
         return False
-
-
-def _concavity(objective: Expr, remainder: Goal, numeric: tuple[Tensor, ...]) -> str:
-    """The argument that a local maximum over the numeric parameters is the global one."""
-    problem = remainder.problem
-    params = set(problem.params)
-    if any(params_of(condition) for condition in problem.support):
-        return ""
-    if is_concave(objective, params):
-        return "Every term of the log-likelihood is concave in the parameters."
-    natural = problem.response and is_natural_family(problem.logpdf, params)
-    if natural and is_concave(problem.prior, params):
-        return (
-            "The parameters are the natural parameters of an exponential family, "
-            "whose log-likelihood is concave."
-        )
-    is_profile = set(numeric) == set(remainder.unsolved)
-    if is_profile and is_concave(sp.expand_mul(remainder.objective), set(numeric)):
-        return "With the closed forms substituted, every term is concave in the other parameters."
-    return ""

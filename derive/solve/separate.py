@@ -14,15 +14,18 @@ from derive.algebra.ir import (
     Kind,
     Tensor,
     has_data,
+    in_order,
     is_kind,
     params_of,
     tensors,
 )
+from derive.algebra.rational import MOST_TERMS, count_terms
 from derive.algebra.signs import is_positive
 from derive.algebra.stabilise import Stabiliser
-from derive.algebra.substitute import map_elements, redefine
+from derive.algebra.substitute import map_elements, redefine, substitute
 
 _HIGHEST_POWER = 4
+_MOST_FLAGS = 3
 
 
 class InseparableError(Exception):
@@ -39,11 +42,25 @@ def separate(graph: Graph, expr: Expr, param: Tensor) -> Expr:
         if param not in element.tensor.uses:
             return element
         if element.tensor.kind is Kind.ROW_SUM:
-            summed = sums.row_total(graph, spread(graph.opened(element)[0]))
+            summed = sums.row_total(graph, by_cases(graph.opened(element)[0], _MOST_FLAGS))
             return map_elements(summed, lambda statistic: _on_log_scale(graph, statistic))
         if element.tensor.kind is Kind.SUM:
             return redefine(graph, element, lambda body: map_elements(body, outside))
         raise InseparableError
+
+    def by_cases(body: Expr, room: int) -> Expr:
+        """Where a flag ties the parameter to the data, one term for each of its two values."""
+        flags, alone = _flags_beside(body, param)
+        try:
+            if not (alone and room):
+                return spread(body)
+        except InseparableError:
+            if not flags or not room:
+                raise
+        on, off = (substitute(graph, body, {flags[0]: sp.S(value)}) for value in (1, 0))
+        if on.has(sp.nan, sp.zoo) or off.has(sp.nan, sp.zoo):
+            raise InseparableError
+        return flags[0] * by_cases(on, room - 1) + (1 - flags[0]) * by_cases(off, room - 1)
 
     def spread(part: Expr) -> Expr:
         """A sum of products, in which each factor is free of the data or of the parameter."""
@@ -54,12 +71,14 @@ def separate(graph: Graph, expr: Expr, param: Tensor) -> Expr:
         if is_kind(part, Kind.LET):
             return spread(graph.opened(part)[0])
         if part.is_Add or part.is_Mul:
-            return part.func(*map(spread, part.args))
+            return _within_limit(part.func(*map(spread, part.args)))
         inner = spread(part.base) if part.is_Pow and part.base.is_Atom else sp.S.One
         if inner.is_Mul and (part.exp.is_Integer or all(map(is_positive, inner.args))):
             return spread(Mul(*(factor**part.exp for factor in inner.args)))
         if part.is_Pow and part.exp.is_Integer and 0 < part.exp <= _HIGHEST_POWER:
             terms = [moving * sums.let(graph, rest) for moving, rest in grouped(part.base).items()]
+            if len(terms) ** part.exp > MOST_TERMS:
+                raise InseparableError
             return _power_of_sum(terms, int(part.exp))
         if isinstance(part, sp.log) and (inner := spread(part.args[0])).is_Mul:
             rest, moving = sums.partition(inner, involves)
@@ -91,6 +110,28 @@ def separate(graph: Graph, expr: Expr, param: Tensor) -> Expr:
         return fixed, Add(*(moving * rest for moving, rest in coefficients.items()))
 
     return map_elements(expr, outside)
+
+
+def _within_limit(expr: Expr) -> Expr:
+    if count_terms(expr) > MOST_TERMS:
+        raise InseparableError
+    return expr
+
+
+def _flags_beside(body: Expr, param: Tensor) -> tuple[list[Element], bool]:
+    """The data, each 0 or 1, in named values with `param`, and whether one has no other data."""
+    shared = [t for t in tensors(body) if t.kind is Kind.LET and param in t.uses]
+    columns = [
+        {used for used in tensor.uses if used.per_row and used.kind in (Kind.DATA, Kind.INDICATOR)}
+        for tensor in shared
+    ]
+    flags = {
+        column
+        for column in set().union(*columns)
+        if column.integer and column.range[:2] == (0, 1)
+        if not column.axes and not params_of(column())
+    }
+    return [flag() for flag in in_order(flags)], any(c and c <= flags for c in columns)
 
 
 def _power_of_sum(terms: list[Expr], power: int) -> Expr:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import sympy as sp
 from sympy import Add, Expr
 
@@ -19,13 +17,13 @@ from derive.algebra.ir import (
     rename,
     tensors,
 )
-from derive.algebra.rational import tidy
+from derive.algebra.rational import factored, tidy
 from derive.algebra.signs import weak_sign
 from derive.algebra.substitute import substitute
 from derive.solve.concavity import is_concave
 from derive.solve.goal import Goal
 from derive.solve.plan import Rule, Step
-from derive.solve.roots import solve_score
+from derive.solve.roots import find_roots, sign_of
 from derive.solve.separate import InseparableError, separate
 
 
@@ -38,19 +36,21 @@ def affine(goal: Goal, u: Element) -> Step | None:
     slope = differentiate(graph, score, other)
     if slope == 0 or u.tensor in tensors(slope):
         return None
-    rule, equation = Rule.AFFINE, score
+    rule, equation, objective = Rule.AFFINE, score, goal.objective
     matrices = in_order(t for t in tensors(score) if t.symmetric and t.kind is Kind.PARAM)
     if matrices and u.indices:
         # Whether the matrix really cancels is left to the numerical check of every step.
         entries = [graph.generic(matrix) for matrix in matrices]
         identities = {entry: graph.delta(*entry.indices[-2:]) for entry in entries}
         rule, equation = Rule.PRECISION, substitute(graph, score, identities)
+        objective = substitute(graph, objective, identities)
         slope = differentiate(graph, equation, other)
     side = goal.at_zero(equation, u.tensor)
-    proved = is_concave(goal.objective, {u.tensor}) or rule is Rule.PRECISION
+    proved = is_concave(objective, {u.tensor})
     if (diagonal := _on_diagonal(goal, slope, u, other, len(u.indices))) is not None:
         root = tidy(-side / diagonal)
-        return Step((u,), rule, (score,), (root,), proved or weak_sign(diagonal) < 0)
+        curvature = -1 if proved else sign_of(factored(diagonal), goal.positives)
+        return Step((u,), rule, (score,), (root,), curvature < 0) if curvature <= 0 else None
     matrix = _on_diagonal(goal, slope, u, other, len(u.indices) - 1)
     if matrix is None:
         return None
@@ -116,8 +116,13 @@ def separable(goal: Goal, u: Element) -> Step | None:
         return None
     if any(u.tensor in tensors(element) for element in elements(score) if element != u):
         return None
-    step = solve_score(goal.graph, score, u, goal.positives)
-    return step and replace(step, scores=(goal.score(u),))
+    roots = find_roots(goal.graph, score, u, goal.positives)
+    if roots is None or roots.slope > 0:  # a score that rises through zero marks a minimum
+        return None
+    best, *others = roots.values
+    # A score that passes from positive to negative, once, marks the global maximum.
+    proved = roots.slope < 0
+    return Step((u,), roots.rule, (goal.score(u),), (best,), proved, (*others,), roots.rejected)
 
 
 def simplex(goal: Goal, u: Element) -> Step | None:
@@ -128,8 +133,8 @@ def simplex(goal: Goal, u: Element) -> Step | None:
     coefficient = sp.expand_mul(score * u, deep=False)
     if u.tensor in tensors(coefficient):
         return None
-    root = coefficient / sums.total(goal.graph, coefficient, u.indices[-1])
-    return Step((u,), Rule.SIMPLEX, (score,), (root,), proved=True)
+    total = sums.total(goal.graph, coefficient, u.indices[-1])
+    return Step((u,), Rule.SIMPLEX, (score,), (coefficient / total,), weak_sign(total) > 0)
 
 
 def matrix(goal: Goal, u: Element) -> Step | None:
