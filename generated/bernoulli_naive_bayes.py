@@ -136,7 +136,7 @@ def log_density(block: Block, prior: Array, p: Array) -> Array:
     total_one_minus_X_log1p_minus_p = contract("ij,ij->i", 1 - X, log1p_minus_p.take(y, axis=0))
     log_p = floored_log(p)
     # ∑ⱼ xᵢⱼ log p[yᵢ, j]
-    total_X_log_p = contract("ij,ij->i", X, log_p.take(y, axis=0))
+    total_X_log_p = contract("ij,ij->i", log_p.take(y, axis=0), X)
     log_prior = floored_log(prior)
     return log_prior[y] + total_one_minus_X_log1p_minus_p + total_X_log_p
 

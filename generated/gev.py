@@ -3,8 +3,8 @@
 
 For one row:
 
-    log f = −log scale − exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale)) − (1 + 1/ξ) log(1 + ξ (xᵢ
-        − loc) / scale)
+    log f = −log scale − log(1 + ξ (xᵢ − loc) / scale) − (1/ξ) log(ξ ((xᵢ − loc) / scale) +
+        1) − exp(−(1/ξ) log(ξ ((xᵢ − loc) / scale) + 1))
     support: 1 + ξ (xᵢ − loc) / scale > 0
 """
 
@@ -35,6 +35,7 @@ from derive.runtime import (
     Sums,
     barrier,
     load_fit,
+    log1p_over,
 )
 
 __all__ = [
@@ -55,86 +56,102 @@ __all__ = [
 def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, loc, scale, xi)
-    # ℓ = −n log scale − ∑ᵢ exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale)) − (1 + 1/ξ) ∑ᵢ log(1 + ξ (xᵢ −
-    #   loc) / scale)
+    # ℓ = −sum_exponential − n log scale − ∑ᵢ log(1 + ξ (xᵢ − loc) / scale) − ∑ᵢ (1/ξ) log(ξ ((xᵢ −
+    #   loc) / scale) + 1)
     yield [
-        -sums.sum_power,
-        -sums.sum_log1p_scaled_residual * (1 + 1 / xi),
+        -sums.sum_log1p_scaled_residual,
+        -sums.sum_log1p_over_term,
+        -sums.sum_exponential,
         -rows.n * np.log(scale),
         barrier(1, -loc * xi / scale, sums.min_x_xi_over_scale),
     ]
     yield {
-        # ∂ℓ/∂loc = ((ξ + 1) ∑ᵢ 1/(1 + ξ (xᵢ − loc) / scale) − ∑ᵢ (1/(1 + ξ (xᵢ − loc) / scale))
-        #   exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale))) / scale
-        "loc": (sums.sum_inverse_denominator * (1 + xi) - sums.sum_power_over_denominator) / scale,
-        # ∂ℓ/∂scale = (((ξ + 1) / scale) ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale) − n − (1/scale)
-        #   ∑ᵢ ((xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)) exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale)))
-        #   / scale
-        "scale": (
+        # ∂ℓ/∂loc = (∑ᵢ 1/(ξ ((xᵢ − loc) / scale) + 1) + ξ ∑ᵢ 1/(1 + ξ (xᵢ − loc) / scale) −
+        #   sum_exponential_over_second_denominator) / scale
+        "loc": (
             (
-                sums.sum_residual_over_denominator * (1 + xi) / scale
-                - rows.n
-                - sums.sum_residual_power_over_denominator / scale
+                sums.sum_inverse_second_denominator
+                + xi * sums.sum_inverse_denominator
+                - sums.sum_exponential_over_second_denominator
             )
             / scale
         ),
-        # ∂ℓ/∂ξ = (1/ξ²) ∑ᵢ log(1 + ξ (xᵢ − loc) / scale) − sum_d_xi_power − ((ξ + 1) / (scale ξ))
-        #   ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)
+        # ∂ℓ/∂scale = ((1/scale) ∑ᵢ (xᵢ − loc) / (ξ ((xᵢ − loc) / scale) + 1) + (ξ/scale) ∑ᵢ (xᵢ −
+        #   loc) / (1 + ξ (xᵢ − loc) / scale) − n −
+        #   sum_residual_exponential_over_second_denominator/scale) / scale
+        "scale": (
+            (
+                sums.sum_residual_over_second_denominator / scale
+                + xi * sums.sum_residual_over_denominator / scale
+                - rows.n
+                - sums.sum_residual_exponential_over_second_denominator / scale
+            )
+            / scale
+        ),
+        # ∂ℓ/∂ξ = sum_d_xi_exponential − ∑ᵢ (((xᵢ − loc) / scale) / (ξ (ξ ((xᵢ − loc) / scale) + 1))
+        #   − (1/ξ²) log(ξ ((xᵢ − loc) / scale) + 1)) − (1/scale) ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc)
+        #   / scale)
         "xi": (
-            sums.sum_log1p_scaled_residual / xi**2
-            - sums.sum_d_xi_power
-            - sums.sum_residual_over_denominator * (1 + xi) / (scale * xi)
+            sums.sum_d_xi_exponential - sums.sum_d_xi - sums.sum_residual_over_denominator / scale
         ),
     }
     yield {
         ("loc", "loc"): (
-            (1 + xi)
-            * (xi * sums.sum_inverse_denominator_sq - sums.sum_power_over_denominator_sq)
+            (
+                xi * sums.sum_inverse_second_denominator_sq
+                + xi**2 * sums.sum_inverse_denominator_sq
+                - sums.sum_exponential_over_second_denominator_sq * (1 + xi)
+            )
             / scale**2
         ),
         ("loc", "scale"): (
             (
-                sums.sum_power_over_denominator
-                + xi * sums.sum_residual_over_denominator_sq * (1 + xi) / scale
-                - sums.sum_inverse_denominator * (1 + xi)
-                - sums.sum_residual_power_over_denominator_sq * (1 + xi) / scale
+                sums.sum_exponential_over_second_denominator
+                + xi * sums.sum_residual_over_second_denominator_sq / scale
+                + xi**2 * sums.sum_residual_over_denominator_sq / scale
+                - sums.sum_inverse_second_denominator
+                - xi * sums.sum_inverse_denominator
+                - sums.curvature_loc_scale_sum * (1 + xi) / scale
             )
             / scale**2
         ),
         ("loc", "xi"): (
             (
                 sums.sum_inverse_denominator
-                + sums.sum_residual_power_over_denominator_sq / scale
-                - sums.sum_d_xi_power_over_denominator
-                - sums.sum_residual_over_denominator_sq * (1 + xi) / scale
+                + sums.curvature_loc_xi_sum
+                + sums.sum_d_xi_exponential_over_second_denominator
+                - sums.sum_standardised_over_second_denominator_sq
+                - xi * sums.sum_residual_over_denominator_sq / scale
             )
             / scale
         ),
         ("scale", "scale"): (
             (
                 rows.n
-                + 2 * sums.sum_residual_power_over_denominator / scale
-                + xi * sums.sum_residual_sq_over_denominator_sq * (1 + xi) / scale**2
-                - sums.sum_residual_sq_power_over_denominator_sq * (1 + xi) / scale**2
-                - 2 * sums.sum_residual_over_denominator * (1 + xi) / scale
+                + 2 * sums.sum_residual_exponential_over_second_denominator / scale
+                + xi * sums.sum_residual_sq_over_second_denominator_sq / scale**2
+                + xi**2 * sums.sum_residual_sq_over_denominator_sq / scale**2
+                - 2 * sums.sum_residual_over_second_denominator / scale
+                - sums.curvature_scale_sum * (1 + xi) / scale**2
+                - 2 * xi * sums.sum_residual_over_denominator / scale
             )
             / scale**2
         ),
         ("scale", "xi"): (
             (
                 sums.sum_residual_over_denominator
-                + sums.sum_residual_sq_power_over_denominator_sq / scale
-                - sums.sum_residual_d_xi_power_over_denominator
-                - sums.sum_residual_sq_over_denominator_sq * (1 + xi) / scale
+                + sums.sum_second_d_xi_exponential
+                + sums.second_curvature_scale_xi_sum
+                - sums.curvature_scale_xi_sum
+                - xi * sums.sum_residual_sq_over_denominator_sq / scale
             )
             / scale**2
         ),
         ("xi", "xi"): (
-            2 * sums.sum_residual_over_denominator / (scale * xi**2)
-            + sums.sum_residual_sq_over_denominator_sq * (1 + xi) / (scale**2 * xi)
-            - sums.sum_d_xi_sq_power
-            - sums.sum_d2_xi_power
-            - 2 * sums.sum_log1p_scaled_residual / xi**3
+            sums.sum_d2_xi_exponential
+            + sums.sum_residual_sq_over_denominator_sq / scale**2
+            - sums.sum_d2_xi
+            - sums.sum_d_xi_sq_exponential
         ),
     }
 
@@ -144,70 +161,122 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
     x = block.data["x"]
     residual = x - loc
     scaled_residual = xi * residual / scale
-    log1p_scaled_residual = np.log1p(scaled_residual)
-    power = np.exp(-log1p_scaled_residual / xi)
+    standardised = residual / scale
+    log1p_over_term = log1p_over(standardised, xi, 0)
+    exponential = np.exp(-log1p_over_term)
     yield {
-        # ∑ᵢ exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale))
-        "sum_power": block.sum(power),
         # ∑ᵢ log(1 + ξ (xᵢ − loc) / scale)
-        "sum_log1p_scaled_residual": block.sum(log1p_scaled_residual),
+        "sum_log1p_scaled_residual": block.sum(np.log1p(scaled_residual)),
+        # ∑ᵢ (1/ξ) log(ξ ((xᵢ − loc) / scale) + 1)
+        "sum_log1p_over_term": block.sum(log1p_over_term),
+        # ∑ᵢ exponentialᵢ
+        "sum_exponential": block.sum(exponential),
         # minᵢ ξ xᵢ / scale
         "min_x_xi_over_scale": block.min(x * xi / scale),
     }
-    denominator = 1 + scaled_residual
-    inverse_denominator = 1 / denominator
-    d_xi = log1p_scaled_residual / xi**2 - residual / (scale * xi * denominator)
+    inverse_denominator = 1 / (1 + scaled_residual)
+    second_denominator = 1 + xi * standardised
+    inverse_second_denominator = 1 / second_denominator
+    d_log1p_over_term_d_xi = log1p_over(standardised, xi, 1)
     yield {
         # ∑ᵢ 1/(1 + ξ (xᵢ − loc) / scale)
         "sum_inverse_denominator": block.sum(inverse_denominator),
-        # ∑ᵢ (1/(1 + ξ (xᵢ − loc) / scale)) exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale))
-        "sum_power_over_denominator": block.dot(inverse_denominator, power),
+        # ∑ᵢ 1/(ξ ((xᵢ − loc) / scale) + 1)
+        "sum_inverse_second_denominator": block.sum(inverse_second_denominator),
+        # ∑ᵢ exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)
+        "sum_exponential_over_second_denominator": block.dot(
+            inverse_second_denominator,
+            exponential,
+        ),
         # ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)
         "sum_residual_over_denominator": block.dot(residual, inverse_denominator),
-        # ∑ᵢ ((xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)) exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale))
-        "sum_residual_power_over_denominator": block.dot(residual, power * inverse_denominator),
-        # ∑ᵢ d_xi[i] powerᵢ
-        "sum_d_xi_power": block.dot(d_xi, power),
+        # ∑ᵢ (xᵢ − loc) / (ξ ((xᵢ − loc) / scale) + 1)
+        "sum_residual_over_second_denominator": block.dot(residual, inverse_second_denominator),
+        # ∑ᵢ (xᵢ − loc) exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)
+        "sum_residual_exponential_over_second_denominator": block.dot(
+            residual,
+            exponential * inverse_second_denominator,
+        ),
+        # ∑ᵢ (((xᵢ − loc) / scale) / (ξ (ξ ((xᵢ − loc) / scale) + 1)) − (1/ξ²) log(ξ ((xᵢ − loc) /
+        #   scale) + 1))
+        "sum_d_xi": block.sum(d_log1p_over_term_d_xi),
+        # ∑ᵢ d_log1p_over_term_d_xi[i] exponentialᵢ
+        "sum_d_xi_exponential": block.dot(d_log1p_over_term_d_xi, exponential),
     }
+    inverse_second_denominator_squared = inverse_second_denominator**2
     inverse_denominator_squared = inverse_denominator**2
+    d_xi = standardised / second_denominator**2
     residual_squared = residual**2
-    d2_xi = (
-        residual * (2 / (scale * xi**2) + residual / (scale**2 * xi * denominator)) / denominator
-        - 2 * log1p_scaled_residual / xi**3
-    )
+    second_d_xi = residual * standardised / second_denominator**2
+    d2_log1p_over_term_d_xi = log1p_over(standardised, xi, 2)
     yield {
+        # ∑ᵢ 1/(ξ ((xᵢ − loc) / scale) + 1)²
+        "sum_inverse_second_denominator_sq": block.sum(inverse_second_denominator_squared),
         # ∑ᵢ 1/(1 + ξ (xᵢ − loc) / scale)²
         "sum_inverse_denominator_sq": block.sum(inverse_denominator_squared),
-        # ∑ᵢ (1/(1 + ξ (xᵢ − loc) / scale)²) exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale))
-        "sum_power_over_denominator_sq": block.dot(inverse_denominator_squared, power),
+        # ∑ᵢ exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)²
+        "sum_exponential_over_second_denominator_sq": block.dot(
+            inverse_second_denominator_squared,
+            exponential,
+        ),
+        # ∑ᵢ (xᵢ − loc) / (ξ ((xᵢ − loc) / scale) + 1)²
+        "sum_residual_over_second_denominator_sq": block.dot(
+            residual,
+            inverse_second_denominator_squared,
+        ),
         # ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)²
         "sum_residual_over_denominator_sq": block.dot(residual, inverse_denominator_squared),
-        # ∑ᵢ ((xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)²) exp(−(1/ξ) log(1 + ξ (xᵢ − loc) / scale))
-        "sum_residual_power_over_denominator_sq": block.dot(
+        # ∑ᵢ (xᵢ − loc) exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)²
+        "curvature_loc_scale_sum": block.dot(
             residual,
-            power * inverse_denominator_squared,
+            exponential * inverse_second_denominator_squared,
         ),
-        # ∑ᵢ d_xi[i] powerᵢ / (1 + ξ (xᵢ − loc) / scale)
-        "sum_d_xi_power_over_denominator": block.dot(d_xi, power * inverse_denominator),
+        # ∑ᵢ ((xᵢ − loc) / scale) / (ξ ((xᵢ − loc) / scale) + 1)²
+        "sum_standardised_over_second_denominator_sq": block.dot(
+            standardised,
+            inverse_second_denominator_squared,
+        ),
+        # ∑ᵢ d_xi[i] exponentialᵢ
+        "curvature_loc_xi_sum": block.dot(d_xi, exponential),
+        # ∑ᵢ d_log1p_over_term_d_xi[i] exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)
+        "sum_d_xi_exponential_over_second_denominator": block.dot(
+            d_log1p_over_term_d_xi,
+            exponential * inverse_second_denominator,
+        ),
+        # ∑ᵢ (xᵢ − loc)² / (ξ ((xᵢ − loc) / scale) + 1)²
+        "sum_residual_sq_over_second_denominator_sq": block.dot(
+            inverse_second_denominator_squared,
+            residual_squared,
+        ),
         # ∑ᵢ (xᵢ − loc)² / (1 + ξ (xᵢ − loc) / scale)²
         "sum_residual_sq_over_denominator_sq": block.dot(
             inverse_denominator_squared,
             residual_squared,
         ),
-        # ∑ᵢ (xᵢ − loc)² powerᵢ / (1 + ξ (xᵢ − loc) / scale)²
-        "sum_residual_sq_power_over_denominator_sq": block.dot(
-            inverse_denominator_squared,
-            power * residual_squared,
+        # ∑ᵢ (xᵢ − loc)² exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)²
+        "curvature_scale_sum": block.dot(
+            inverse_second_denominator_squared,
+            exponential * residual_squared,
         ),
-        # ∑ᵢ (xᵢ − loc) d_xi[i] powerᵢ / (1 + ξ (xᵢ − loc) / scale)
-        "sum_residual_d_xi_power_over_denominator": block.dot(
+        # ∑ᵢ (xᵢ − loc) ((xᵢ − loc) / scale) / (ξ ((xᵢ − loc) / scale) + 1)²
+        "curvature_scale_xi_sum": block.dot(
             residual,
-            d_xi * power * inverse_denominator,
+            standardised * inverse_second_denominator_squared,
         ),
-        # ∑ᵢ d_xi[i]² powerᵢ
-        "sum_d_xi_sq_power": block.dot(d_xi**2, power),
-        # ∑ᵢ d2_xi[i] powerᵢ
-        "sum_d2_xi_power": block.dot(d2_xi, power),
+        # ∑ᵢ second_d_xi[i] exponentialᵢ
+        "sum_second_d_xi_exponential": block.dot(second_d_xi, exponential),
+        # ∑ᵢ (xᵢ − loc) d_log1p_over_term_d_xi[i] exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)
+        "second_curvature_scale_xi_sum": block.dot(
+            residual,
+            d_log1p_over_term_d_xi * exponential * inverse_second_denominator,
+        ),
+        # ∑ᵢ ((2/ξ²) log(ξ ((xᵢ − loc) / scale) + 1) − ((xᵢ − loc) / scale)² / (ξ ((xᵢ − loc) /
+        #   scale) + 1)² − 2 ((xᵢ − loc) / scale) / (ξ (ξ ((xᵢ − loc) / scale) + 1))) / ξ
+        "sum_d2_xi": block.sum(d2_log1p_over_term_d_xi),
+        # ∑ᵢ d2_log1p_over_term_d_xi[i] exponentialᵢ
+        "sum_d2_xi_exponential": block.dot(d2_log1p_over_term_d_xi, exponential),
+        # ∑ᵢ d_log1p_over_term_d_xi[i]² exponentialᵢ
+        "sum_d_xi_sq_exponential": block.dot(d_log1p_over_term_d_xi**2, exponential),
     }
 
 
@@ -215,9 +284,12 @@ def log_density(block: Block, loc: Array, scale: Array, xi: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
     residual = x - loc
-    log1p_scaled_residual = np.log1p(xi * residual / scale)
+    log1p_over_term = log1p_over(residual / scale, xi, 0)
     return (
-        -(1 + 1 / xi) * log1p_scaled_residual - np.log(scale) - np.exp(-log1p_scaled_residual / xi)
+        -log1p_over_term
+        - np.log(scale)
+        - np.log1p(xi * residual / scale)
+        - np.exp(-log1p_over_term)
     )
 
 

@@ -142,6 +142,7 @@ def estimator() -> Estimator:
         response=["x"],
         derivatives=derivatives,
         closed_forms=[ClosedForm(["loc"], estimate_loc, needs=["scale"])],
+        is_global=True,
         log_density=log_density,
     )
 

@@ -65,7 +65,7 @@ def estimate_scale(rows: Rows, loc: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     sums = rows.reduce(row_sums, loc)
     # scale = (1/n) ∑ᵢ |xᵢ − loc|
-    return sums.sum_abs_minus_residual / rows.n
+    return sums.sum_abs_residual / rows.n
 
 
 def statistics(block: Block) -> Sums:
@@ -81,18 +81,18 @@ def derivatives(rows: Rows, loc: Array, scale: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, loc)
     # ℓ = −n log 2 − n log scale − (1/scale) ∑ᵢ |xᵢ − loc|
-    yield [-sums.sum_abs_minus_residual / scale, -rows.n * np.log(2), -rows.n * np.log(scale)]
+    yield [-sums.sum_abs_residual / scale, -rows.n * np.log(2), -rows.n * np.log(scale)]
     yield {
-        # ∂ℓ/∂loc = −(1/scale) ∑ᵢ sign(−(xᵢ − loc))
-        "loc": -sums.sum_sign_minus_residual / scale,
+        # ∂ℓ/∂loc = (1/scale) ∑ᵢ sign(xᵢ − loc)
+        "loc": sums.sum_sign_residual / scale,
         # ∂ℓ/∂scale = ((1/scale) ∑ᵢ |xᵢ − loc| − n) / scale
-        "scale": (sums.sum_abs_minus_residual / scale - rows.n) / scale,
+        "scale": (sums.sum_abs_residual / scale - rows.n) / scale,
     }
     yield {
-        # ∂²ℓ/∂loc ∂scale = (1/scale²) ∑ᵢ sign(−(xᵢ − loc))
-        ("loc", "scale"): sums.sum_sign_minus_residual / scale**2,
+        # ∂²ℓ/∂loc ∂scale = −(1/scale²) ∑ᵢ sign(xᵢ − loc)
+        ("loc", "scale"): -sums.sum_sign_residual / scale**2,
         # ∂²ℓ/∂scale² = (n − (2/scale) ∑ᵢ |xᵢ − loc|) / scale²
-        ("scale", "scale"): (rows.n - 2 * sums.sum_abs_minus_residual / scale) / scale**2,
+        ("scale", "scale"): (rows.n - 2 * sums.sum_abs_residual / scale) / scale**2,
     }
 
 
@@ -102,11 +102,11 @@ def row_sums(block: Block, loc: Array) -> Sums:
     residual = x - loc
     yield {
         # ∑ᵢ |xᵢ − loc|
-        "sum_abs_minus_residual": block.sum(np.abs(-residual)),
+        "sum_abs_residual": block.sum(np.abs(residual)),
     }
     yield {
-        # ∑ᵢ sign(−(xᵢ − loc))
-        "sum_sign_minus_residual": block.sum(np.sign(-residual)),
+        # ∑ᵢ sign(xᵢ − loc)
+        "sum_sign_residual": block.sum(np.sign(residual)),
     }
 
 
@@ -114,7 +114,7 @@ def log_density(block: Block, loc: Array, scale: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
     residual = x - loc
-    return -np.log(2) - np.log(scale) - np.abs(-residual) / scale
+    return -np.log(2) - np.log(scale) - np.abs(residual) / scale
 
 
 @cache

@@ -76,7 +76,7 @@ def row_sums(block: Block, beta: Array) -> Sums:
     softplus_eta = softplus(eta)
     yield {
         # ∑ᵢ yᵢ xᵢᵀβ
-        "sum_y_eta": block.dot(y, eta),
+        "sum_y_eta": block.dot(eta, y),
         # ∑ᵢ softplus(xᵢᵀβ)
         "sum_softplus_eta": block.sum(softplus_eta),
     }

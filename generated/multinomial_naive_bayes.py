@@ -149,7 +149,7 @@ def log_density(block: Block, prior: Array, p: Array) -> Array:
     total_loggamma_one_plus_X = loggamma(1 + X).sum(axis=1)
     log_p = floored_log(p)
     # ∑ⱼ xᵢⱼ log p[yᵢ, j]
-    total_X_log_p = contract("ij,ij->i", X, log_p.take(y, axis=0))
+    total_X_log_p = contract("ij,ij->i", log_p.take(y, axis=0), X)
     log_prior = floored_log(prior)
     # ∑ⱼ xᵢⱼ
     total_X = X.sum(axis=1)

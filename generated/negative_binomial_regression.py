@@ -119,11 +119,11 @@ def row_sums(block: Block, beta: Array, r: Array) -> Sums:
     log_total = log_add_exp(np.log(r), eta)
     yield {
         # ∑ᵢ yᵢ xᵢᵀβ
-        "sum_y_eta": block.dot(y, eta),
+        "sum_y_eta": block.dot(eta, y),
         # ∑ᵢ log Γ(yᵢ + r)
         "sum_loggamma_y_plus_r": block.sum(loggamma(y_plus_r)),
         # ∑ᵢ yᵢ log(r + exp(xᵢᵀβ))
-        "sum_y_log_total": block.dot(y, log_total),
+        "sum_y_log_total": block.dot(log_total, y),
         # ∑ᵢ log(r + exp(xᵢᵀβ))
         "sum_log_total": block.sum(log_total),
     }

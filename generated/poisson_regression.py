@@ -86,7 +86,7 @@ def row_sums(block: Block, beta: Array) -> Sums:
     exp_eta = np.exp(eta)
     yield {
         # ∑ᵢ yᵢ xᵢᵀβ
-        "sum_y_eta": block.dot(y, eta),
+        "sum_y_eta": block.dot(eta, y),
         # ∑ᵢ exp(xᵢᵀβ)
         "sum_exp_eta": block.sum(exp_eta),
     }

@@ -66,7 +66,7 @@ def statistics(block: Block) -> Sums:
     log_x = block.once("log_x", lambda: np.log(x))
     yield {
         # ∑ᵢ eventᵢ log xᵢ
-        "sum_event_log_x": block.dot(event, log_x),
+        "sum_event_log_x": block.dot(log_x, event),
         # ∑ᵢ eventᵢ
         "sum_event": block.sum(event),
     }
