@@ -15,6 +15,7 @@ from derive.algebra.stabilise import Stabiliser
 from derive.algebra.substitute import for_class, inline_lets, substitute
 from derive.language.problem import Problem
 from derive.solve.goal import kinked_params
+from derive.solve.means import mean_by_integration
 from derive.solve.plan import Prediction
 
 
@@ -35,7 +36,7 @@ def find_prediction(problem: Problem) -> Prediction | None:
         return odds
     has_design = any(domain.structure == "design" for domain in problem.domains.values())
     if len(scalars) == 1 and (problem.response or has_design):
-        return _mean(problem, scalars[0])
+        return _mean(problem, scalars[0]) or _integrated_mean(problem, scalars[0])
     return None
 
 
@@ -79,6 +80,13 @@ def _mean(problem: Problem, y: Tensor) -> Prediction | None:
         if not free_indices(mean):
             return Prediction("mean", y.name, mean)
     return None
+
+
+def _integrated_mean(problem: Problem, y: Tensor) -> Prediction | None:
+    if any(y in tensors(condition) for condition in problem.support):
+        return None
+    mean = mean_by_integration(problem.graph, problem.logpdf, y)
+    return None if mean is None else Prediction("mean", y.name, mean)
 
 
 def _simplest(problem: Problem, expr: Expr) -> Expr:
