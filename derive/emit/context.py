@@ -22,6 +22,7 @@ class Context:
         self.problem, self.names = problem, names
         self.graph: Graph = problem.graph
         self.calls: set[Tensor] = set()  # the values that `exposed` put behind a name
+        self._denominators: set[Tensor] = set()
         self.hoisted: dict[Tensor, str] = {}  # columns that are kept between passes, by their keys
         self.relative: set[Tensor] = set()  # distances of which only differences matter
         self.normalised = SumNormaliser(self.graph)
@@ -34,7 +35,7 @@ class Context:
 
     def namer(self) -> Namer:
         """Names for the values of one function."""
-        return Namer(self.names, self.named_body)
+        return Namer(self.names, self.named_body, self._denominators)
 
     def hoist(self, tensor: Tensor) -> None:
         self.hoisted[tensor] = self._keys(tensor)
@@ -51,7 +52,9 @@ class Context:
                 return 1 / self._shared(arguments[0] ** -expr.exp)
             return self._shared(expr.func(*arguments))
         if expr.is_Pow and has_data(expr) and (expr.exp < 0 or expr.exp > 2):
-            return self._shared(arguments[0]) ** expr.exp
+            base = self._shared(arguments[0])
+            self._denominators.update([base.tensor] * bool(expr.exp < 0))
+            return base**expr.exp
         if expr.is_Function and not expr.is_Boolean:
             return self._shared(expr.func(*arguments, evaluate=False))
         return expr.func(*arguments)

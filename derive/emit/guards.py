@@ -74,3 +74,13 @@ def support_barriers(problem: Problem) -> list[Expr]:
             least = [-sums.row_total(graph, sums.indicator(graph, sp.Not(condition)))]
         barriers += [Barrier(*Add.make_args(margin)) for margin in least]
     return barriers
+
+
+def row_barriers(problem: Problem) -> Expr:
+    """What makes the log-density of a row -inf where a parameter puts it outside the support."""
+    slacks = [
+        slack
+        for condition in filter(params_of, problem.support)
+        for slack in margins(condition) or [sums.indicator(problem.graph, condition) - 1]
+    ]
+    return Add(*(Barrier(*Add.make_args(slack)) for slack in slacks))

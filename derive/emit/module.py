@@ -23,10 +23,11 @@ from derive.emit.calculus import write_derivatives, write_step
 from derive.emit.context import Context
 from derive.emit.distances import only_differences_matter
 from derive.emit.functions import Function, FunctionWriter
-from derive.emit.guards import fits_exactly_at_zero, support_barriers
+from derive.emit.guards import fits_exactly_at_zero, row_barriers, support_barriers
 from derive.emit.mirror import NormalLogOdds, mirrored, with_one_tail
 from derive.emit.naming import Names, identifier
 from derive.emit.printer import ROW
+from derive.emit.sufficiency import find_sufficiency
 from derive.emit.waves import find_wave
 from derive.language.domains import Domain
 from derive.language.errors import ModelError
@@ -34,7 +35,7 @@ from derive.solve.plan import Plan, Rule, Step, evaluation_order
 from derive.solve.planner import _likelihood
 
 _OWN_NAMES = """np rows block stats sums further_sums expected statistics expected_statistics
-derivatives prior_derivatives log_density prediction responsibilities features estimator
+derivatives prior_derivatives log_density prediction responsibilities features estimator sufficient
 fit fit_groups accumulator loglik gradient hessian load
 params weights start fixed method options by intercept missing data learning_rate
 cache annotations Any Mapping"""
@@ -53,20 +54,28 @@ class Module:
     data: list[str]  # the variables for the data, in order
     options: dict[str, tuple[str, float]]  # keywords of `fit`: variable to name and default
     renamed: dict[str, str]  # the declared data and constants whose variables are spelt otherwise
+    sufficient: list[str]  # the lines that say what an accumulator keeps; none if it cannot
 
-    def arguments(self, default: str = "") -> list[str]:
-        """What every public function takes: the data, the weights and the settings."""
-        settings = [
+    @property
+    def settings(self) -> list[str]:
+        return [
             f"{variable}: {'bool' if isinstance(value, bool) else 'float'} = "
             + formatting.number(value)
             for variable, (_, value) in self.options.items()
         ]
+
+    def arguments(self, default: str = "") -> list[str]:
+        """What every public function takes: the data, the weights and the settings."""
         data = [f"{variable}: Any{default}" for variable in self.data]
-        return [*data, "*", "weights: Any = None", *settings]
+        return [*data, "*", "weights: Any = None", *self.settings]
 
     @property
     def runtime_names(self) -> list[str]:
-        lines = [line for function in self.functions for line in function.body] + self.record
+        lines = (
+            [line for function in self.functions for line in function.body]
+            + self.record
+            + self.sufficient
+        )
         tree = ast.parse("def body():\n" + "\n".join(lines))
         used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         for function in self.functions:
@@ -109,7 +118,7 @@ class ModuleWriter:
             "is_global": plan.is_global and "True",
             "reads_rows_once": not reads_again and "True",
             "log_density": self._rowwise(
-                "log_density", density, (), "The log-density of each row."
+                "log_density", density + row_barriers(problem), (), "The log-density of each row."
             ),
             "requirements": _list(self._requirements()),
             "limits": _list(self._limits()),
@@ -131,6 +140,7 @@ class ModuleWriter:
         formulas += [f"log prior = {notation.text(problem.prior)}"] * (problem.prior != 0)
         summary = inspect.cleandoc(str(problem.statement.description)).strip()
         variables = {n: self.names.declared(n) for n in (*problem.data, *problem.constants)}
+        sufficient = self._sufficient()
         return Module(
             identifier(problem.statement.name),
             summary or f"The model {problem.statement.name}.",
@@ -140,6 +150,7 @@ class ModuleWriter:
             [self.names.declared(name) for name in problem.data],
             options,
             {name: variable for name, variable in variables.items() if name != variable},
+            formatting.statement("sufficient = ", sufficient) if sufficient else [],
         )
 
     def _column(self, name: str) -> str:
@@ -282,6 +293,29 @@ class ModuleWriter:
         function = self._rowwise("prediction", formula, indices, doc)
         context.relative = set()
         return _call("Prediction", repr(found.kind), repr(found.target), function)
+
+    def _sufficient(self) -> str:
+        writer, hoisted = self.writer, self.writer.context.hoisted
+        is_binary = self.plan.prediction and self.plan.prediction.kind == "binary"
+        found = None if is_binary or self.plan.mixture else find_sufficiency(writer)
+        if found is None:
+            return ""
+        keys = {t: hoisted.get(t, t.name) for t in (*found.columns, *found.weighted_by)}
+        if computed := {key: tensor() for tensor, key in keys.items() if tensor in hoisted}:
+            scope = writer.rowwise(computed.values())
+            entries = ", ".join(f"{key!r}: {scope.code(v, [ROW])}" for key, v in computed.items())
+            scope.lines += formatting.statement("return ", f"{{{entries}}}")
+            doc = "The functions of each row whose moments an accumulator keeps."
+            writer.add("features", "block: Block", (), "dict[str, Array]", doc, scope)
+        return _call(
+            "Sufficient",
+            columns=_list(repr(keys[tensor]) for tensor in found.columns),
+            weighted_by={keys[tensor]: power for tensor, power in found.weighted_by.items()},
+            features=computed and "features",
+            statistics=(found.totals or found.class_totals) and "statistics",
+            totals=_list(repr(writer.statistics.namer(tensor)) for tensor in found.totals),
+            class_totals=_list(repr(writer.statistics.namer(t)) for t in found.class_totals),
+        )
 
     def _mixture(self) -> str:
         mixture = self.plan.mixture

@@ -24,6 +24,7 @@ _OWN_IMPORTS = (
 def render_module(module: Module, standalone: bool) -> str:
     names = {*module.runtime_names, *_ERRORS, *_IN_TEMPLATE}
     names.update(["with_declared_names"] if module.renamed else [])
+    names.update(["Accumulator"] if module.sufficient else [])
     imports, runtime = bundle(names) if standalone else ([], "")
     uses_numpy = any("np." in line for f in module.functions for line in f.body + module.record)
     own = _OWN_IMPORTS if uses_numpy else _OWN_IMPORTS[:-1]
@@ -32,7 +33,7 @@ def render_module(module: Module, standalone: bool) -> str:
         module=module,
         imports=_import_groups({*imports, *own, *["import sys"] * standalone}),
         runtime_names=[] if standalone else sorted(names, key=_import_order),
-        exports=sorted([*_ERRORS, *_FUNCTIONS]),
+        exports=sorted([*_ERRORS, *_FUNCTIONS, *["accumulator"] * bool(module.sufficient)]),
         runtime=runtime,
         docstring_text=formatting.docstring_text,
         docstring=formatting.docstring,

@@ -47,7 +47,7 @@ class SumNormaliser:
 
     def _normalised(self, element: Element) -> Expr:
         tensor = element.tensor
-        if tensor.kind is Kind.SUM and not tensor.per_row and _reads_rows(element):
+        if tensor.kind is Kind.SUM and not tensor.per_row and reads_rows(element):
             body = self.graph.opened(element)[0]
             return element if self(body) == body else redefine(self.graph, element, self)
         if tensor.kind is not Kind.ROW_SUM or not tensor.uses:
@@ -84,15 +84,15 @@ class SumNormaliser:
         return bool(value.indices) or (not value.tensor.origin and all(map(has_data, factors)))
 
 
-def _reads_rows(expr: Expr) -> bool:
+def reads_rows(expr: Expr) -> bool:
     return any(tensor.kind in OVER_ROWS for tensor in tensors(expr))
 
 
 def collected(expr: Expr) -> Expr:
     """A derivative with one term for each sum over rows, and their common factors outside."""
     groups: dict[Expr, list[Expr]] = defaultdict(list)
-    for term in sums.distribute(expr, _reads_rows):
-        coefficient, statistic = sums.partition(term, _reads_rows)
+    for term in sums.distribute(expr, reads_rows):
+        coefficient, statistic = sums.partition(term, reads_rows)
         groups[statistic].append(coefficient)
     gathered = Add(*(statistic * _shortest(Add(*parts)) for statistic, parts in groups.items()))
     return min(map(_with_common_factors_out, (gathered, expr)), key=sp.count_ops)

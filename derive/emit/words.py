@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 import sympy as sp
 from sympy import Expr, Mul
@@ -23,6 +23,7 @@ from derive.algebra.ir import (
 from derive.algebra.layout import fraction, signed_terms
 from derive.emit.guards import Resolved
 from derive.emit.naming import Names, snake_case
+from derive.emit.tidy import reads_rows
 
 _LONGEST_VALUE, _LONGEST_SUM = 24, 48
 _ORDINALS = ("second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
@@ -36,8 +37,10 @@ _KEPT_NAMES = ("share", "log_joint", "sign", "margin")
 class Namer:
     """A description where one is short; otherwise a word for the kind, and what sets it apart."""
 
-    def __init__(self, names: Names, body: Callable[[Tensor], Expr]) -> None:
-        self._module, self._body = names, body
+    def __init__(
+        self, names: Names, body: Callable[[Tensor], Expr], denominators: Container[Tensor]
+    ) -> None:
+        self._module, self._body, self._denominators = names, body, denominators
         self._names: dict[Tensor, str] = {}
         self._owners: dict[str, Tensor] = {}
         self.role = "loglik"  # what is being written, for values with no short description
@@ -45,6 +48,8 @@ class Namer:
     def __call__(self, tensor: Tensor) -> str:
         if tensor.kind is Kind.SLOPE:
             return f"{self._module.stem(tensor.name)}_is_slope"
+        if tensor.kind.name == "COUNTER":
+            return self._module.declared(f"counter_{tensor.axes[0].length}")
         if tensor.body is None:
             return self._module.declared(tensor.name)
         if tensor not in self._names:
@@ -90,13 +95,15 @@ class Namer:
 
     def _for_value(self, tensor: Tensor, body: Expr) -> list[str]:
         if tensor.name == sums.RESIDUAL:
-            observed = [term for term in tensor.body.args if has_data(term) and not params_of(term)]
-            is_log = isinstance(observed[0], sp.log | fn.FlooredLog)
+            is_log = all(term.has(sp.log, fn.FlooredLog) for term in tensor.body.args)
             return ["log_ratio" if is_log else "residual"]
         if tensor.name in _KEPT_NAMES:
             return [tensor.name]
         if tensor.name == "row_factor":
             return [self.role]
+        if body.is_Add and reads_rows(body) and not params_of(body):
+            own = sp.Add(*filter(has_data, body.args))
+            return [_within(f"centred_{self._describe(own)}", _LONGEST_VALUE), "centred"]
         if tensor.origin:
             subject, *params = tensor.origin
             short = self._derivative(params)
@@ -109,6 +116,8 @@ class Namer:
             return ["complement" if body.args[0].could_extract_minus_sign() else "probability"]
         if word := self._word_for(body):
             return [word]
+        if tensor in self._denominators and body.is_Add:
+            return ["denominator"]
         if body.is_Pow and body.exp in (2, -1) and body.base.is_Symbol:
             stem = self._describe(body.base)
             return [f"{stem}_squared" if body.exp == 2 else f"inverse_{stem}"]
@@ -116,9 +125,9 @@ class Namer:
         if isinstance(body, sp.exp):
             plain = "exponential"
         elif not plain:
-            plain = "power" if body.is_Pow else "denominator" if body.is_Add else "factor"
+            plain = "power" if body.is_Pow else "combination" if body.is_Add else "factor"
         described = _within(self._describe(body), _LONGEST_VALUE)
-        return [described, plain] if described and plain != "denominator" else [plain]
+        return [described, plain] if described else [plain]
 
     def _word_for(self, body: Expr) -> str:
         """What statisticians call a value of this form, if they have a word for it."""

@@ -4,6 +4,7 @@ A standalone estimator holds the parts that it uses in one file, so top-level na
 across these modules, and they import one another only by `from derive.runtime.x import name`.
 """
 
+from derive.runtime.accumulator import Accumulator, Sufficient
 from derive.runtime.block import Block
 from derive.runtime.distances import (
     mahalanobis_distances,
@@ -84,6 +85,7 @@ from derive.runtime.special import (
 from derive.runtime.tails import normal_log_odds
 
 __all__ = [
+    "Accumulator",
     "Array",
     "Block",
     "Bounds",
@@ -105,6 +107,7 @@ __all__ = [
     "Requirement",
     "Rows",
     "Stages",
+    "Sufficient",
     "Sums",
     "barrier",
     "besselj",
