@@ -14,6 +14,7 @@ from functools import cache
 from typing import Any
 
 from derive.runtime import (
+    Accumulator,
     Array,
     Block,
     Bounds,
@@ -32,6 +33,7 @@ from derive.runtime import (
     Prior,
     Rows,
     Stages,
+    Sufficient,
     Sums,
     contract,
     floored_log,
@@ -45,6 +47,7 @@ __all__ = [
     "FitError",
     "NoMaximumError",
     "NotIdentifiedError",
+    "accumulator",
     "fit",
     "fit_groups",
     "gradient",
@@ -209,6 +212,15 @@ def fit_groups(
 ) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([X, y], weights, {"smoothing": smoothing}, by, options)
+
+
+def accumulator(*, smoothing: float = 0, missing: str = "raise") -> Accumulator:
+    """Statistics to `update` a batch at a time, `merge` with others, and `fit`."""
+    sufficient = Sufficient(
+        statistics=statistics,
+        class_totals=["class_sum_one_minus_X", "class_sum_X", "class_counts"],
+    )
+    return Accumulator(estimator(), sufficient, {"smoothing": smoothing}, missing)
 
 
 def loglik(

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime import (
+    Accumulator,
     Array,
     Block,
     Bounds,
@@ -35,6 +36,7 @@ from derive.runtime import (
     Requirement,
     Rows,
     Stages,
+    Sufficient,
     Sums,
     floored_log,
     floored_log1p,
@@ -48,6 +50,7 @@ __all__ = [
     "FitError",
     "NoMaximumError",
     "NotIdentifiedError",
+    "accumulator",
     "fit",
     "fit_groups",
     "gradient",
@@ -185,6 +188,22 @@ def fit_groups(
 ) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([x, trials], weights, {}, by, options)
+
+
+def accumulator(*, missing: str = "raise") -> Accumulator:
+    """Statistics to `update` a batch at a time, `merge` with others, and `fit`."""
+    sufficient = Sufficient(
+        statistics=statistics,
+        totals=[
+            "sum_loggamma_one_plus_trials",
+            "sum_trials_minus_x",
+            "sum_x",
+            "sum_loggamma_one_plus_x",
+            "sum_loggamma_term",
+            "sum_trials",
+        ],
+    )
+    return Accumulator(estimator(), sufficient, {}, missing)
 
 
 def loglik(params: Mapping[str, Any], x: Any, trials: Any, *, weights: Any = None) -> float:

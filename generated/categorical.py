@@ -13,6 +13,7 @@ from functools import cache
 from typing import Any
 
 from derive.runtime import (
+    Accumulator,
     Array,
     Block,
     Bounds,
@@ -29,6 +30,7 @@ from derive.runtime import (
     Parameter,
     Rows,
     Stages,
+    Sufficient,
     Sums,
     floored_log,
     load_fit,
@@ -40,6 +42,7 @@ __all__ = [
     "FitError",
     "NoMaximumError",
     "NotIdentifiedError",
+    "accumulator",
     "fit",
     "fit_groups",
     "gradient",
@@ -130,6 +133,12 @@ def fit(
 def fit_groups(y: Any = None, *, weights: Any = None, by: Any, **options: Any) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([y], weights, {}, by, options)
+
+
+def accumulator(*, missing: str = "raise") -> Accumulator:
+    """Statistics to `update` a batch at a time, `merge` with others, and `fit`."""
+    sufficient = Sufficient(statistics=statistics, class_totals=["class_counts"])
+    return Accumulator(estimator(), sufficient, {}, missing)
 
 
 def loglik(params: Mapping[str, Any], y: Any, *, weights: Any = None) -> float:

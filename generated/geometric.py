@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime import (
+    Accumulator,
     Array,
     Block,
     Bounds,
@@ -33,6 +34,7 @@ from derive.runtime import (
     Requirement,
     Rows,
     Stages,
+    Sufficient,
     Sums,
     floored_log,
     floored_log1p,
@@ -45,6 +47,7 @@ __all__ = [
     "FitError",
     "NoMaximumError",
     "NotIdentifiedError",
+    "accumulator",
     "fit",
     "fit_groups",
     "gradient",
@@ -139,6 +142,12 @@ def fit(
 def fit_groups(x: Any = None, *, weights: Any = None, by: Any, **options: Any) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([x], weights, {}, by, options)
+
+
+def accumulator(*, missing: str = "raise") -> Accumulator:
+    """Statistics to `update` a batch at a time, `merge` with others, and `fit`."""
+    sufficient = Sufficient(statistics=statistics, totals=["sum_x_minus_one", "sum_x"])
+    return Accumulator(estimator(), sufficient, {}, missing)
 
 
 def loglik(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> float:

@@ -286,7 +286,8 @@ def log_density(block: Block, loc: Array, scale: Array, xi: Array) -> Array:
     residual = x - loc
     log1p_over_term = log1p_over(residual / scale, xi, 0)
     return (
-        -log1p_over_term
+        barrier(1, xi * (x - loc) / scale)
+        - log1p_over_term
         - np.log(scale)
         - np.log1p(xi * residual / scale)
         - np.exp(-log1p_over_term)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime import (
+    Accumulator,
     Array,
     Block,
     Bounds,
@@ -31,6 +32,7 @@ from derive.runtime import (
     Parameter,
     Rows,
     Stages,
+    Sufficient,
     Sums,
     contract,
     load_fit,
@@ -42,6 +44,7 @@ __all__ = [
     "FitError",
     "NoMaximumError",
     "NotIdentifiedError",
+    "accumulator",
     "fit",
     "fit_groups",
     "gradient",
@@ -168,6 +171,12 @@ def fit(
 def fit_groups(X: Any = None, *, weights: Any = None, by: Any, **options: Any) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([X], weights, {}, by, options)
+
+
+def accumulator(*, missing: str = "raise") -> Accumulator:
+    """Statistics to `update` a batch at a time, `merge` with others, and `fit`."""
+    sufficient = Sufficient(columns=["X"])
+    return Accumulator(estimator(), sufficient, {}, missing)
 
 
 def loglik(params: Mapping[str, Any], X: Any, *, weights: Any = None) -> float:

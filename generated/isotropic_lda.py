@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime import (
+    Accumulator,
     Array,
     Block,
     Bounds,
@@ -34,6 +35,7 @@ from derive.runtime import (
     Prior,
     Rows,
     Stages,
+    Sufficient,
     Sums,
     contract,
     floored_log,
@@ -47,6 +49,7 @@ __all__ = [
     "FitError",
     "NoMaximumError",
     "NotIdentifiedError",
+    "accumulator",
     "fit",
     "fit_groups",
     "gradient",
@@ -246,6 +249,12 @@ def fit_groups(
 ) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([X, y], weights, {"ridge": ridge}, by, options)
+
+
+def accumulator(*, ridge: float = 0, missing: str = "raise") -> Accumulator:
+    """Statistics to `update` a batch at a time, `merge` with others, and `fit`."""
+    sufficient = Sufficient(columns=["X"])
+    return Accumulator(estimator(), sufficient, {"ridge": ridge}, missing)
 
 
 def loglik(

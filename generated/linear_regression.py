@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime import (
+    Accumulator,
     Array,
     Block,
     Bounds,
@@ -34,6 +35,7 @@ from derive.runtime import (
     Prior,
     Rows,
     Stages,
+    Sufficient,
     Sums,
     load_fit,
 )
@@ -44,6 +46,7 @@ __all__ = [
     "FitError",
     "NoMaximumError",
     "NotIdentifiedError",
+    "accumulator",
     "fit",
     "fit_groups",
     "gradient",
@@ -238,6 +241,12 @@ def fit_groups(
         by,
         options,
     )
+
+
+def accumulator(*, ridge: float = 0, intercept: bool = True, missing: str = "raise") -> Accumulator:
+    """Statistics to `update` a batch at a time, `merge` with others, and `fit`."""
+    sufficient = Sufficient(columns=["X", "y"])
+    return Accumulator(estimator(), sufficient, {"ridge": ridge, "intercept": intercept}, missing)
 
 
 def loglik(

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime import (
+    Accumulator,
     Array,
     Block,
     Bounds,
@@ -31,6 +32,7 @@ from derive.runtime import (
     Parameter,
     Rows,
     Stages,
+    Sufficient,
     Sums,
     load_fit,
 )
@@ -41,6 +43,7 @@ __all__ = [
     "FitError",
     "NoMaximumError",
     "NotIdentifiedError",
+    "accumulator",
     "fit",
     "fit_groups",
     "gradient",
@@ -88,7 +91,7 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
     ]
     yield {
         # ∂ℓ/∂μ = (1/σ²) ∑ᵢ (log xᵢ − μ)
-        "mu": sums.sum_log_ratio / sigma2,
+        "mu": sums.sum_residual / sigma2,
         # ∂ℓ/∂σ² = ((1/σ²) ∑ᵢ (log xᵢ − μ)² − n) / (2σ²)
         "sigma2": (sums.sum_squares / sigma2 - rows.n) / (2 * sigma2),
     }
@@ -96,7 +99,7 @@ def derivatives(rows: Rows, mu: Array, sigma2: Array) -> Stages:
         # ∂²ℓ/∂μ² = −n/σ²
         ("mu", "mu"): -rows.n / sigma2,
         # ∂²ℓ/∂μ ∂σ² = −(1/σ⁴) ∑ᵢ (log xᵢ − μ)
-        ("mu", "sigma2"): -sums.sum_log_ratio / sigma2**2,
+        ("mu", "sigma2"): -sums.sum_residual / sigma2**2,
         # ∂²ℓ/∂(σ²)² = (n − (2/σ²) ∑ᵢ (log xᵢ − μ)²) / (2σ⁴)
         ("sigma2", "sigma2"): (rows.n - 2 * sums.sum_squares / sigma2) / (2 * sigma2**2),
     }
@@ -106,14 +109,14 @@ def row_sums(block: Block, mu: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     x = block.data["x"]
     log_x = block.once("log_x", lambda: np.log(x))
-    log_ratio = log_x - mu
+    residual = log_x - mu
     yield {
         # ∑ᵢ (log xᵢ − μ)²
-        "sum_squares": block.dot(log_ratio, log_ratio),
+        "sum_squares": block.dot(residual, residual),
     }
     yield {
         # ∑ᵢ (log xᵢ − μ)
-        "sum_log_ratio": block.sum(log_ratio),
+        "sum_residual": block.sum(residual),
     }
 
 
@@ -121,8 +124,14 @@ def log_density(block: Block, mu: Array, sigma2: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
     log_x = np.log(x)
-    log_ratio = log_x - mu
-    return -log_x - log_ratio**2 / (2 * sigma2) - np.log(2 * np.pi) / 2 - np.log(sigma2) / 2
+    residual = log_x - mu
+    return -log_x - residual**2 / (2 * sigma2) - np.log(2 * np.pi) / 2 - np.log(sigma2) / 2
+
+
+def features(block: Block) -> dict[str, Array]:
+    """The functions of each row whose moments an accumulator keeps."""
+    x = block.data["x"]
+    return {"log_x": np.log(x)}
 
 
 @cache
@@ -165,6 +174,12 @@ def fit(
 def fit_groups(x: Any = None, *, weights: Any = None, by: Any, **options: Any) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([x], weights, {}, by, options)
+
+
+def accumulator(*, missing: str = "raise") -> Accumulator:
+    """Statistics to `update` a batch at a time, `merge` with others, and `fit`."""
+    sufficient = Sufficient(columns=["log_x"], features=features)
+    return Accumulator(estimator(), sufficient, {}, missing)
 
 
 def loglik(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> float:

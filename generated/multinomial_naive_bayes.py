@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime import (
+    Accumulator,
     Array,
     Block,
     Bounds,
@@ -34,6 +35,7 @@ from derive.runtime import (
     Prior,
     Rows,
     Stages,
+    Sufficient,
     Sums,
     contract,
     floored_log,
@@ -47,6 +49,7 @@ __all__ = [
     "FitError",
     "NoMaximumError",
     "NotIdentifiedError",
+    "accumulator",
     "fit",
     "fit_groups",
     "gradient",
@@ -221,6 +224,16 @@ def fit_groups(
 ) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([X, y], weights, {"smoothing": smoothing}, by, options)
+
+
+def accumulator(*, smoothing: float = 0, missing: str = "raise") -> Accumulator:
+    """Statistics to `update` a batch at a time, `merge` with others, and `fit`."""
+    sufficient = Sufficient(
+        statistics=statistics,
+        totals=["sum_loggamma_term", "sum_loggamma_one_plus_X"],
+        class_totals=["class_sum_X", "class_counts"],
+    )
+    return Accumulator(estimator(), sufficient, {"smoothing": smoothing}, missing)
 
 
 def loglik(

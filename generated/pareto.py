@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime import (
+    Accumulator,
     Array,
     Block,
     Bounds,
@@ -33,6 +34,7 @@ from derive.runtime import (
     Parameter,
     Rows,
     Stages,
+    Sufficient,
     Sums,
     barrier,
     load_fit,
@@ -44,6 +46,7 @@ __all__ = [
     "FitError",
     "NoMaximumError",
     "NotIdentifiedError",
+    "accumulator",
     "fit",
     "fit_groups",
     "gradient",
@@ -108,7 +111,7 @@ def derivatives(rows: Rows, xm: Array, alpha: Array) -> Stages:
 def log_density(block: Block, xm: Array, alpha: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    return alpha * np.log(xm) + np.log(alpha) - (1 + alpha) * np.log(x)
+    return alpha * np.log(xm) + np.log(alpha) + barrier(-xm, x) - (1 + alpha) * np.log(x)
 
 
 def upper_limit_of_xm(rows: Rows) -> Array:
@@ -162,6 +165,12 @@ def fit(
 def fit_groups(x: Any = None, *, weights: Any = None, by: Any, **options: Any) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([x], weights, {}, by, options)
+
+
+def accumulator(*, missing: str = "raise") -> Accumulator:
+    """Statistics to `update` a batch at a time, `merge` with others, and `fit`."""
+    sufficient = Sufficient(statistics=statistics, totals=["sum_log_x", "min_x"])
+    return Accumulator(estimator(), sufficient, {}, missing)
 
 
 def loglik(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> float:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime import (
+    Accumulator,
     Array,
     Block,
     ClosedForm,
@@ -33,6 +34,7 @@ from derive.runtime import (
     Parameter,
     Rows,
     Stages,
+    Sufficient,
     Sums,
     barrier,
     load_fit,
@@ -44,6 +46,7 @@ __all__ = [
     "FitError",
     "NoMaximumError",
     "NotIdentifiedError",
+    "accumulator",
     "fit",
     "fit_groups",
     "gradient",
@@ -101,7 +104,8 @@ def derivatives(rows: Rows, low: Array, high: Array) -> Stages:
 
 def log_density(block: Block, low: Array, high: Array) -> Array:
     """The log-density of each row."""
-    return -np.log(high - low)
+    x = block.data["x"]
+    return barrier(-x, high) + barrier(-low, x) - np.log(high - low)
 
 
 def upper_limit_of_low(rows: Rows) -> Array:
@@ -158,6 +162,12 @@ def fit(
 def fit_groups(x: Any = None, *, weights: Any = None, by: Any, **options: Any) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([x], weights, {}, by, options)
+
+
+def accumulator(*, missing: str = "raise") -> Accumulator:
+    """Statistics to `update` a batch at a time, `merge` with others, and `fit`."""
+    sufficient = Sufficient(statistics=statistics, totals=["min_x", "max_x"])
+    return Accumulator(estimator(), sufficient, {}, missing)
 
 
 def loglik(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> float:
