@@ -169,8 +169,7 @@ class Estimate:
         weights = None if "weights" in wanted else named.pop("weights", None)
         several = isinstance(given, tuple | list) and len(given) == len(wanted)
         positional = () if named else tuple(given) if several else (given,)
-        formula = getattr(fitted, "formula", None)
-        columns = matched_columns(wanted, positional, named, fitted.headers, formula)
+        columns = matched_columns(wanted, positional, named, fitted.headers, fitted.formula)
         data = read_data(spec, columns, weights, fitted.settings, "drop", fitted.classes)
         if data.rows.sizes != fitted.rows.sizes or not math.isclose(float(data.rows.n), self.nobs):
             raise DataError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from derive.runtime.chart import Box
 from derive.runtime.climb import climb
-from derive.runtime.errors import ConvergenceError, FitError
+from derive.runtime.errors import FitError
 from derive.runtime.estimate import Estimate
 from derive.runtime.inputs import Dataset
 from derive.runtime.layout import Tangent
@@ -99,16 +99,11 @@ class Profile:
 
     def _searched(self, value: float) -> float:
         """By the whole solver, which knows corners and edges and can find a start."""
-        layout = self.layout
-        start = self._starts(value)[1]
-        fixed = self.estimate.held_values(self.held, start)
+        fixed = self.estimate.held_values(self.held, self._starts(value)[1])
         try:
-            return Solver(layout, self.data, Request({}, fixed)).solve().point.value
-        except ConvergenceError:
-            values = self.terrain.objective.from_user(layout.named(start))
-            return math.nan if self.terrain.at(values, 0) else -math.inf
-        except FitError:
-            return math.nan
+            return Solver(self.layout, self.data, Request({}, fixed)).solve().point.value
+        except FitError as error:
+            return -math.inf if "positive density" in str(error) else math.nan
 
     def end(self, sign: int, level: float) -> float:
         """One end of the interval: where the profile has fallen enough, or the end of the range."""

@@ -37,7 +37,7 @@ def estimate_to_json(estimate: Estimate) -> Record:
             "settings": {name: np.asarray(value).item() for name, value in data.settings.items()},
             "classes": {name: labels_to_json(labels) for name, labels in data.classes.items()},
             "headers": data.headers,
-            "formula": getattr(data, "formula", None),
+            "formula": data.formula,
             "dropped": data.dropped,
             "digests": estimate.digests,
         },
@@ -64,7 +64,7 @@ def estimate_from_json(record: Record, spec: Spec) -> Estimate:
     classes = {name: labels_from_json(labels) for name, labels in saved["classes"].items()}
     data = Dataset(Rows(columns, None, 0, constants, sizes, slopes), classes, settings)
     data.dropped, data.headers = int(saved["dropped"]), dict(saved["headers"])
-    vars(data)["formula"] = saved["formula"]
+    data.formula = saved["formula"]
     marks: Record = {flag: bool(record[flag]) for flag in _FLAGS}
     marks |= {mask: np.isin(np.arange(layout.size), record[mask]) for mask in _MASKS}
     estimate = Estimate(
