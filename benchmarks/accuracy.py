@@ -104,7 +104,7 @@ def main(path: Path) -> None:
     warnings.simplefilter("ignore")
     cases = json.loads(path.read_text())
     print(
-        "| Sets | Library | Least digits | Median digits | Sets at 8 digits |\n|---|---|---|---|---|"
+        "| Sets | Library | Least digits | Median digits | Sets at 8 digits |\n" + "|---" * 5 + "|"
     )
     for family in ("univariate", "linear", "nonlinear"):
         results = [

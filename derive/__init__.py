@@ -6,7 +6,7 @@ Names load on first use, so that importing a generated estimator never imports S
 from __future__ import annotations
 
 import importlib
-from pathlib import Path
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -56,5 +56,5 @@ def __dir__() -> list[str]:
 
 
 # In a checkout, generated/ and templates/ stand beside this package instead of inside it.
-if not (Path(__file__).parent / "templates").is_dir():
-    __path__.append(str(Path(__file__).parent.parent))
+if not os.path.isdir(os.path.join(__path__[0], "templates")):
+    __path__.append(os.path.dirname(__path__[0]))

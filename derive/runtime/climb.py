@@ -212,7 +212,7 @@ class _Ascent:
         return trial, step
 
     def _verified(self, model: Quadratic) -> Climb:
-        """Where the curvature has all but gone or is erratic, check that the objective falls on both sides."""
+        """Where the curvature is tiny or erratic, check that the objective falls on both sides."""
         point, chart = self.point, self.chart
         doubtful = point.objective.rows.doubtful
         variance = model.axes**2 @ (1 / model.stiffness)

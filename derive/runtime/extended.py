@@ -6,8 +6,9 @@ them only where it has measured that float64 loses too much.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
-from fractions import Fraction
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,8 @@ class Extended(NDArrayOperatorsMixin):
     def of(cls, value: Array) -> Extended:
         if isinstance(value, Extended):
             return value
-        if isinstance(value, Fraction):
-            return cls(float(value), float(value - Fraction(float(value))))
+        if getattr(value, "denominator", 1) != 1:  # a fraction
+            return cls(float(value), float(value - type(value)(float(value))))
         if isinstance(value, list | tuple):
             parts = [cls.of(item) for item in value]
             return cls([part.high for part in parts], [part.low for part in parts])
@@ -187,9 +188,11 @@ def polynomial(z: Array, coefficients: list[Extended]) -> Array:
 
 _LOG_2 = Extended(0.6931471805599453, 2.3190468138462996e-17)
 _TWO_PI = Extended(6.283185307179586, 2.4492935982947064e-16)
-_INVERSE_FACTORIALS = [
-    Extended.of(Fraction(1, int(np.prod(np.arange(1, k + 1))))) for k in range(1, 18)
-]
+
+
+@cache
+def _inverse_factorials() -> list[Extended]:
+    return [1 / Extended(math.factorial(k)) for k in range(1, 18)]
 
 
 def _scaled(a: Extended, power_of_two: Array) -> Array:
@@ -201,7 +204,7 @@ def _exponential_parts(a: Array) -> tuple[Array, Array]:
     a = np.where(np.abs(a.high) > 800, np.clip(a.high, -800, 800), a)
     twos = np.nan_to_num(np.round(a.high / _LOG_2.high))
     small = _scaled(a - _LOG_2 * twos, -5)
-    excess = small * polynomial(small, _INVERSE_FACTORIALS[:12])
+    excess = small * polynomial(small, _inverse_factorials()[:12])
     for _ in range(5):
         excess = excess * (excess + 2)
     return twos.astype(int), excess
@@ -237,7 +240,7 @@ def _logarithm_of_one_plus(a: Extended) -> Array:
 def _sine_and_cosine(a: Extended) -> tuple[Extended, Extended]:
     small = _scaled(a - _TWO_PI * np.round(a.high / _TWO_PI.high), -5)
     square = -small * small
-    sine = small * polynomial(square, _INVERSE_FACTORIALS[::2])
+    sine = small * polynomial(square, _inverse_factorials()[::2])
     cosine = np.sqrt(1 - sine * sine)
     for _ in range(5):
         sine, cosine = 2 * sine * cosine, 1 - 2 * sine * sine

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -39,8 +37,7 @@ class Request(NamedTuple):
     learning_rate: float | None = None
 
 
-@dataclass
-class Solution:
+class Solution(NamedTuple):
     values: Values  # in the user's basis
     point: Point  # the same in the working basis; it gives the Hessian
     trail: Sequence[tuple[Array, float]]
@@ -94,7 +91,7 @@ class Solver:
             rebased = objective.on(conditioned(objective, self.data, self.held))
             if rebased.bases and work_of(rows) > CHEAP_WORK:
                 if objective.prior:
-                    return dataclasses.replace(self._by_search(route), trail=[])
+                    return self._by_search(route)._replace(trail=[])
                 point = self._evaluated(rebased, route)
                 doubtful = rebased.rows.doubtful and work_of(rows) < AFFORDABLE_WORK
         if doubtful:
@@ -173,9 +170,9 @@ class Solver:
         solution = self._solution(point, route, ending.trail)
         if ending.on_edge is not None:
             at_an_end = (point.vector == box.low) | (point.vector == box.high)
-            solution.on_edge = solution.on_edge | (at_an_end & ~self.held)
+            solution = solution._replace(on_edge=solution.on_edge | (at_an_end & ~self.held))
         if ending.at_corner is not None:
-            solution.irregular = solution.irregular | ending.at_corner
+            solution = solution._replace(irregular=solution.irregular | ending.at_corner)
         return solution
 
     def _solution(

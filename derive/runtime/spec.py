@@ -33,8 +33,7 @@ class Bounds(NamedTuple):
 UNBOUNDED = Bounds()
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     """One data argument. `coefficients` are the parameters that it is only ever multiplied by."""
 
     name: str
@@ -45,8 +44,7 @@ class Column:
     coefficients: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     name: str
     within: Bounds = UNBOUNDED
     axes: Sequence[str | int] = ()
@@ -56,8 +54,7 @@ class Parameter:
     frequency: tuple[str, float, int] | None = None  # a wave's angle is column * c * value**power
 
 
-@dataclass(frozen=True)
-class ClosedForm:
+class ClosedForm(NamedTuple):
     """The maximum over `params`, given the parameters that it `needs`."""
 
     params: Sequence[str]
@@ -70,22 +67,19 @@ class ClosedForm:
     may_vanish: bool = False  # it is 0 where a curve passes through every row
 
 
-@dataclass(frozen=True)
-class Prior:
+class Prior(NamedTuple):
     derivatives: Callable[..., Stages]
     strength: str = ""  # the constant whose value 0 switches the prior off
 
 
-@dataclass(frozen=True)
-class Requirement:
+class Requirement(NamedTuple):
     """A condition of the support that involves only the data."""
 
     text: str
     holds: Callable[..., Array]
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(NamedTuple):
     """An end of a parameter's range that the data set, through the support."""
 
     param: str
@@ -93,15 +87,13 @@ class Limit:
     upper: bool = False
 
 
-@dataclass(frozen=True)
-class Prediction:
+class Prediction(NamedTuple):
     kind: str  # "classes", "binary" or "mean"
     target: str
     formula: Callable[..., Array]
 
 
-@dataclass(frozen=True)
-class Mixture:
+class Mixture(NamedTuple):
     size: str  # the axis of the components
     responsibilities: Callable[..., Array]
     updates: Sequence[ClosedForm] = ()
