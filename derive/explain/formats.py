@@ -7,38 +7,42 @@ import textwrap
 import unicodedata
 from collections.abc import Callable
 
-from latex2mathml.converter import convert
 from markupsafe import Markup
 
 from derive.algebra.typeset import GREEK, Math
 from derive.explain.document import Document, Formula, Paragraph
+from derive.explain.mathml import mathml
 from derive.templating import render
 
 _TEXT_WIDTH = 96
-_TYPESET_WIDTH = 78  # in characters of the plain text, which is wider than the typeset line
+_TYPESET_WIDTH = 62  # in characters of the plain text, less those that typesetting drops
 
 
-def _lines(formula: Formula, width: int) -> list[list[Math]]:
+def _lines(formula: Formula, width: int, measure: Callable[[str], int] = len) -> list[list[Math]]:
     """A formula's pieces, line by line. Lines break before a relation, or else before a term."""
+
+    def length(pieces: list[Math]) -> int:
+        return sum(measure(piece.text) + 1 for piece in pieces)
+
     pieces = [formula.left, *(part for pair in formula.chain for part in pair)]
-    if _width(pieces) <= width:
+    if length(pieces) <= width:
         return [pieces]
-    lines = [[]]
+    lines: list[list[Math]] = [[]]
     for relation, side in [(None, formula.left), *formula.chain]:
         if relation and (len(lines[-1]) > 1 or len(lines) > 1) and side.text != "0":
             lines.append([])
         first, *others = side.terms or [side]
         lines[-1] += [relation, first] if relation else [first]
         for term in others:
-            indent = len(formula.left.text) if relation and len(lines) > 1 else 0
-            if _width([*lines[-1], term]) + min(indent, 20) > width:
+            indent = length([formula.left]) if relation and len(lines) > 1 else 0
+            if length([*lines[-1], term]) + indent > width:
                 lines.append([])
             lines[-1].append(term)
     return lines
 
 
-def _width(pieces: list[Math]) -> int:
-    return sum(len(piece.text) + 1 for piece in pieces)
+def _typeset_length(text: str) -> int:
+    return len(re.sub(r"[ ()/^\[\]]|_hat", "", text))
 
 
 def _plain_formula(formula: Formula) -> str:
@@ -55,7 +59,7 @@ def _typeset_rows(formula: Formula) -> list[tuple[str, str]]:
     """Each line's LaTeX, before and after the point at which the lines align."""
     relations = {relation for relation, _ in formula.chain}
     rows = []
-    for at, line in enumerate(_lines(formula, _TYPESET_WIDTH)):
+    for at, line in enumerate(_lines(formula, _TYPESET_WIDTH, _typeset_length)):
         before = line.pop(0).latex if at == 0 and line[0] == formula.left else ""
         indent = [r"\quad"] * (at > 0 and line[0] not in relations)
         rows.append((before, " ".join(indent + [piece.latex for piece in line])))
@@ -141,19 +145,15 @@ def as_latex(document: Document) -> str:
     return _for_pdflatex(source)
 
 
-def _mathml(latex: str, display: bool = False) -> Markup:
-    return Markup(convert(rf"\displaystyle {latex}" if display else latex))
-
-
 def _html_prose(paragraph: Paragraph) -> Markup:
-    parts = (part if isinstance(part, str) else _mathml(part.latex) for part in paragraph.parts)
+    parts = (part if isinstance(part, str) else mathml(part.latex) for part in paragraph.parts)
     return Markup("").join(parts)
 
 
 def _html_formula(formula: Formula) -> list[list[Markup]]:
     # The empty group gives a leading relation or sign its spacing.
     return [
-        [_mathml(before, True) if before else Markup(), _mathml("{}" + after, True)]
+        [mathml(before, True) if before else Markup(), mathml("{}" + after, True)]
         for before, after in _typeset_rows(formula)
     ]
 
