@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from derive.runtime.chart import Chart
+from derive.runtime.edges import closed_edges, support_walls
 from derive.runtime.objective import Point, Summit
 from derive.runtime.quadratic import Bowl, Quadratic
 from derive.runtime.spec import EPSILON, Array
@@ -27,21 +28,15 @@ def climb(
     iterations: int = MOST_ITERATIONS,
     tolerance: float = 1e-6,
 ) -> Climb:
-    """Climb from `point`. A parameter that heads for a closed edge is put on it."""
+    """Climb from `point`. A parameter that presses against an edge is put on it."""
     begun = sprint(terrain, point, tolerance)
     if begun.is_peak:
         return begun
     ascent = _Ascent(begun, tolerance).run(known, iterations)
-    if ascent.heading is None or ascent.chart is None:
+    found = None if ascent.is_peak else closed_edges(ascent) or support_walls(ascent)
+    if found is None:
         return ascent
-    box = terrain.box
-    down, up = (ascent.heading < 0) & box.closed_low, (ascent.heading > 0) & box.closed_high
-    edge = (down | up) & ~terrain.following
-    if not edge.any():
-        return ascent
-    tangent, vector = ascent.chart.tangent, ascent.point.vector
-    target = np.where(edge, np.where(down, box.low, box.high), vector)
-    vector = np.where(edge, target, vector + tangent.expand((target - vector)[tangent.own]))
+    edge, vector = found
     held = terrain.holding(edge)
     start = held.at_vector(vector)
     if start is None or start.value < ascent.point.value - max(start.noise, 1e-9):

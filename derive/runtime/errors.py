@@ -19,3 +19,7 @@ class NotIdentifiedError(FitError):
 
 class ConvergenceError(FitError):
     """No maximum could be verified."""
+
+
+class NoSupportError(ConvergenceError):
+    """No values were found at which every row has a positive density."""

@@ -170,7 +170,8 @@ class Solver:
         solution = self._solution(point, route, ending.trail)
         if ending.on_edge is not None:
             at_an_end = (point.vector == box.low) | (point.vector == box.high)
-            solution = solution._replace(on_edge=solution.on_edge | (at_an_end & ~self.held))
+            on_edge = at_an_end if self.spec.mixture else ending.on_edge  # components get reordered
+            solution = solution._replace(on_edge=solution.on_edge | (on_edge & ~self.held))
         if ending.at_corner is not None:
             solution = solution._replace(irregular=solution.irregular | ending.at_corner)
         return solution

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from derive.runtime.errors import ConvergenceError, FitError, NoMaximumError, NotIdentifiedError
+from derive.runtime.errors import (
+    ConvergenceError,
+    FitError,
+    NoMaximumError,
+    NoSupportError,
+    NotIdentifiedError,
+)
 from derive.runtime.inputs import Dataset
 from derive.runtime.linalg import tied_entries
 from derive.runtime.terrain import Climb, End
@@ -13,7 +19,7 @@ from derive.runtime.wording import entry_name, listed, with_remedy
 
 def refusal(ending: Climb | None, data: Dataset) -> FitError:
     if ending is None:
-        return ConvergenceError(
+        return NoSupportError(
             "No values of the parameters were found at which every row has a positive density. "
             "Check the data against the support, or pass start=."
         )

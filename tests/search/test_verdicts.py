@@ -271,3 +271,12 @@ def test_of_equal_maxima_the_one_reached_from_the_start_wins():
     assert_allclose(
         [second.params["b"], second.params["a"]], [first.params["a"], first.params["b"]]
     )
+
+
+def test_a_maximum_against_the_support_is_on_the_boundary():
+    domains = {a: Real, s: Positive}
+    model = Model(
+        "box", pdf=1 / (2 * s), support=(x - a) ** 2 <= s**2, data={x: Real}, params=domains
+    )
+    fit = model.compile().fit([1, 2, 4], fixed={"a": 2.6})
+    assert (fit.status, fit.params["s"]) == ("boundary", pytest.approx(1.6, rel=1e-14))
