@@ -10,6 +10,9 @@ import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from derive.checker import check as check
+    from derive.checker import check_file as check_file
+    from derive.checker import check_text as check_text
     from derive.derivation import Derivation as Derivation
     from derive.language.domains import Binary as Binary
     from derive.language.domains import Count as Count
@@ -32,6 +35,7 @@ _PUBLIC = {
     "language.domains": (
         "Real Positive NonNegative Unit Count Binary Simplex PositiveDefinite Label Design Slope"
     ),
+    "checker": "check check_file check_text",
     "runtime.fit": "Fit load=load_fit",
     "runtime.comparison": "compare=compare_fits lr_test=likelihood_ratio_test",
     "runtime.errors": "FitError DataError NoMaximumError NotIdentifiedError ConvergenceError",
