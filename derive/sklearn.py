@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from derive.loading import load_estimator
 from derive.runtime.errors import DataError, FitError
 from derive.runtime.estimator import Estimator
 from derive.runtime.origin import Portable
-from derive.runtime.spec import Array, Column
+from derive.runtime.spec import Array, Column, Spec
 from derive.runtime.tables import Headed
 
 require("sklearn", "sklearn")
@@ -27,13 +27,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E40
 __all__ = ["Classifier", "Density", "Regressor"]
 
 
-if TYPE_CHECKING:
-    _Mixin = BaseEstimator
-else:
-    _Mixin = object  # it comes first, so that it amends the tags of scikit-learn's own mixins
-
-
-class _Likelihood(_Mixin):
+class _Likelihood(BaseEstimator):
     """`model` is a shipped model's name, a `Model`, or a generated module.
 
     `ridge`, and any other constant of the model, is a parameter that a search can tune.
@@ -88,13 +82,13 @@ class _Likelihood(_Mixin):
             raise ModelError(f"model is a shipped model's name or a Model, not {model!r}.")
         return module.estimator()
 
-    def _inputs(self, estimator: Estimator) -> list[Column]:
+    def _inputs(self, estimator: Spec) -> list[Column]:
         """The data arguments that the columns of X fill, in order."""
         target = estimator.prediction.target if self._has_target and estimator.prediction else None
         return [column for column in estimator.data if column.name != target]
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
+    def _amended(self, tags: Any) -> Any:
+        """scikit-learn's tags, with what the model's domains say."""
         try:
             estimator = self._estimator()
         except ModelError:  # which `fit` will report
@@ -109,7 +103,7 @@ class _Likelihood(_Mixin):
             tags.target_tags.positive_only = target.within.low >= 0
         return tags
 
-    def _arguments(self, estimator: Estimator, X: Array) -> dict[str, Any]:
+    def _arguments(self, estimator: Spec, X: Array) -> dict[str, Any]:
         """A scalar argument takes one column of X, and a vector all that the others leave."""
         inputs = self._inputs(estimator)
         vectors = sum(map(is_matrix, inputs))
@@ -165,8 +159,11 @@ class _Likelihood(_Mixin):
         return self._arguments(self.result_.spec, validate_data(self, X, reset=False))
 
 
-class Classifier(_Likelihood, ClassifierMixin, BaseEstimator):
+class Classifier(ClassifierMixin, _Likelihood):
     """A model whose response is a class, or is binary."""
+
+    def __sklearn_tags__(self) -> Any:
+        return self._amended(super().__sklearn_tags__())
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         estimator = self._estimator()
@@ -180,9 +177,9 @@ class Classifier(_Likelihood, ClassifierMixin, BaseEstimator):
                 f"Only binary classification is supported. y has {count} classes, "
                 f"and {estimator.name} takes two."
             )
-        weights = params.get("sample_weight")
-        weighted = np.shape(weights) == y.shape
-        if len(np.unique(y[np.asarray(weights) != 0] if weighted else y)) == 1:
+        weights = np.asarray(params.get("sample_weight"))
+        weighted = weights.shape == y.shape
+        if len(np.unique(y[weights != 0] if weighted else y)) == 1:
             which = " with a sample_weight above 0" * weighted
             raise DataError(f"y has only one class{which}, and a classifier needs two.")
         self._fit(estimator, X, y, **params)
@@ -202,8 +199,11 @@ class Classifier(_Likelihood, ClassifierMixin, BaseEstimator):
         return self.result_.predict_log_proba(**rows)
 
 
-class Regressor(_Likelihood, RegressorMixin, BaseEstimator):
+class Regressor(RegressorMixin, _Likelihood):
     """A model whose response has a mean in closed form."""
+
+    def __sklearn_tags__(self) -> Any:
+        return self._amended(super().__sklearn_tags__())
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         estimator = self._estimator()
@@ -220,10 +220,13 @@ class Regressor(_Likelihood, RegressorMixin, BaseEstimator):
         return self.result_.predict(**rows)
 
 
-class Density(_Likelihood, DensityMixin, BaseEstimator):
+class Density(DensityMixin, _Likelihood):
     """Any model, with all its data in the columns of X."""
 
     _has_target = False
+
+    def __sklearn_tags__(self) -> Any:
+        return self._amended(super().__sklearn_tags__())
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         return self._fit(self._estimator(), validate_data(self, X), None, **params)

@@ -132,7 +132,7 @@ def _plan(spec: Spec, text: str, given: Options, available: list[str], settings:
     }
 
 
-def columns_needed(record: Record, wanted: Sequence[str]) -> list[str]:
+def columns_needed(record: Mapping[str, Any], wanted: Sequence[str]) -> list[str]:
     """The columns of a frame from which `new_rows` makes those arguments."""
     from derive.adapters.terms import parse_formula
 

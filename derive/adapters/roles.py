@@ -9,12 +9,6 @@ def is_matrix(column: Column) -> bool:
     return bool(column.axes) and column.structure != "label"
 
 
-def is_labelled(spec: Spec, column: Column) -> bool:
-    found = spec.prediction
-    is_binary_target = found is not None and found.kind == "binary" and found.target == column.name
-    return column.structure == "label" or is_binary_target
-
-
 def is_classifier(spec: Spec) -> bool:
     return spec.prediction is not None and spec.prediction.kind != "mean"
 

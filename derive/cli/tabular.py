@@ -25,7 +25,7 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--separator", type=_separator, metavar="CHARACTER", help=r"\t for a tab")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
     group.add_argument("--encoding", type=_encoding, default="utf-8", help="UTF-8 by default")
-    group.add_argument("--sheet", metavar="NAME", help="of a workbook; the first by default")
+    group.add_argument("--sheet", metavar="NAME", help="of a workbook")
     group.add_argument(
         "--exact-labels", action="store_true", help="keep North and north apart, and NA as a label"
     )

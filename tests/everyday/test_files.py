@@ -76,6 +76,7 @@ def test_forms_give_the_clean_result(derive, text, columns):
         ("mm\n1,5\n2,0\n4,0\n", []),
         ("1.5\n2\n4\n", []),
         ("Rainfall\n\nmm\n1.5\n\n2\n4\n", []),
+        ("Rainfall in May\nmm\n1.5\n2\n4\n", []),
         ("Rainfall\nmm\n1.5\n2\n4\n", ["x=mm"]),
         ("day;mm\nmon;1,500\ntue;2,000\nwed;4,000\n", []),
         ("day;mm\nmon;1.500\ntue;2.000\nwed;4.000\n", []),
@@ -195,6 +196,7 @@ def test_parquet_keeps_every_digit_and_names_a_null(derive):
 
 def test_workbook(derive):
     book = openpyxl.Workbook()
+    book.active["A1"] = "A cover sheet"
     for name, factor in (("2023", 1), ("2024", 2)):
         sheet = book.create_sheet(name)
         for row in (["Trial"], [], list(TABLE), *(TABLE * factor).values.tolist()):

@@ -143,7 +143,12 @@ def test_tables_and_formulas_are_not_programs(trial, tmp_path, monkeypatch):
     fit = linear_regression.fit("weight ~ .", data=hostile)
     assert code in fit.schema.headers["X"]
     assert len(fit.predict(hostile)) == 120
-    for term in (code, "np.save('ran', dose)", "I(dose.to_csv('ran'))", "I([d for d in dose])"):
+    for term in (
+        f"I({code})",
+        "np.save('ran', dose)",
+        "I(dose.to_csv('ran'))",
+        "I([d for d in dose])",
+    ):
         with pytest.raises(DataError, match="neither arithmetic"):
             linear_regression.fit(f"weight ~ {term}", data=trial)
     assert not list(Path().iterdir())

@@ -104,6 +104,13 @@ def test_names_are_not_typeset(trial):
     assert figure.axes[0].get_xlabel() == r"cost \$\nothing\$"
 
 
+def test_many_rows_of_narrow_numbers_with_weights():
+    rng = np.random.default_rng(0)
+    x, weights = rng.gamma(3, size=300_000).astype("float32"), rng.integers(3, size=300_000)
+    expected, observed = points(gamma.fit(x, weights=weights).plot().axes[1])
+    np.testing.assert_allclose(observed, expected, rtol=0.05, atol=0.02)
+
+
 def test_a_kind_that_does_not_suit():
     with pytest.raises(ValueError, match="does not suit"):
         gamma.fit(X[:, 3]).plot("regions")

@@ -11,7 +11,8 @@ from derive.adapters.files.field import Field
 from derive.adapters.files.source import TableError, folded
 from derive.adapters.files.spelling import spelt
 from derive.adapters.files.table import Table, names_of
-from derive.adapters.roles import is_labelled, is_matrix
+from derive.adapters.roles import is_matrix
+from derive.runtime.arguments import holds_labels
 from derive.runtime.spec import Column, Spec
 from derive.runtime.tables import Headers
 
@@ -81,7 +82,7 @@ def _suits(spec: Spec, column: Column, field: Field) -> bool:
         distinct = len(set(map(folded, field.sample)))
         repeats = 0 < distinct < len(field.sample)
         return (
-            is_labelled(spec, column) and repeats and (column.structure == "label" or distinct < 4)
+            holds_labels(spec, column) and repeats and (column.structure == "label" or distinct < 4)
         )
     values = field.readable[~np.isnan(field.readable)]
     fits = column.within.holds(values)

@@ -102,7 +102,7 @@ class Field:
             raise self.fault(at, f", {cause}. Give the decimal mark: --decimal . or --decimal ,")
         if not self.is_numeric:
             advice = f'A column of categories needs a formula, as in "y ~ x + {self.name}".'
-        elif at == 0:
+        elif at == 0 and not any(map(str.isdigit, self.text(at))):
             advice = f"If that row names columns or units, pass --header {self.rows[0]}."
         else:
             advice = "Correct the cell."

@@ -68,7 +68,13 @@ def find_header(top: Top, source: Source) -> int:
         raise TableError(
             f"{source}: the header may be row {worded[0]} or row {apart[0]}. Say which: --header N."
         )
-    return worded[0]
+    first, last = full[worded[0]], full[worded[-1]]
+    is_title = len(first) == 1 and len(worded) < len(full) and spelt(first[0], r"#.*|.*[ =].*")
+    return (
+        worded[-1]
+        if is_title and spelt(last[0], r"[^\W\d].*") and not spelt(last[0], MISSING)
+        else worded[0]
+    )
 
 
 def _has_number(row: list[str]) -> bool:

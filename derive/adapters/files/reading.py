@@ -22,6 +22,7 @@ from derive.adapters.files.header import (
     usual_width,
 )
 from derive.adapters.files.source import Source, TableError, quoted
+from derive.adapters.files.spelling import is_number
 from derive.adapters.files.table import Table
 from derive.adapters.files.totals import without_totals
 from derive.adapters.optional import require
@@ -66,7 +67,7 @@ def _workbook(content: bytes, source: Source) -> Table:
                 sheet.reset_dimensions()  # some programs record them wrongly
                 if any(cell is not None for row in sheet.values for cell in row):
                     sheets[sheet.title] = sheet
-            name = source.sheet or next(iter(sheets), "")
+            name = source.sheet or min(sheets, key=lambda n: _is_cover(sheets[n]), default="")
             cells = list(sheets[name].values) if name in sheets else []
     except Exception as error:  # a damaged archive raises errors of many types
         raise TableError(f"{source} cannot be read as an xlsx workbook: {error}") from error
@@ -74,11 +75,16 @@ def _workbook(content: bytes, source: Source) -> Table:
     if sheets and name not in sheets:
         raise TableError(f"{source} has no sheet {quoted(name)} with data, only {others}.")
     if len(sheets) > 1 and not source.sheet:
-        source.note(f"reading the first of the sheets {others}. Choose another with --sheet.")
+        source.note(f"reading {quoted(name)} of the sheets {others}. Choose with --sheet.")
     rows = [["" if cell is None else str(cell).strip() for cell in row] for row in cells]
     header = find_header(rows[:TOP_ROWS], source)
     columns = [pa.array(column) for column in itertools.zip_longest(*rows, fillvalue="")]
     return _below(header, rows, columns, np.arange(len(rows)) + 1, source, separator=None)
+
+
+def _is_cover(sheet: Any) -> bool:
+    top = itertools.islice(sheet.values, TOP_ROWS)
+    return not any(is_number(str(cell)) for row in top for cell in row)
 
 
 def _delimited(content: bytes, source: Source) -> Table:

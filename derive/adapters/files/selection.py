@@ -11,7 +11,8 @@ import numpy as np
 
 from derive.adapters.files.source import TableError
 from derive.adapters.files.table import Table, names_of
-from derive.adapters.roles import is_labelled, is_matrix
+from derive.adapters.roles import is_matrix
+from derive.runtime.arguments import holds_labels
 from derive.runtime.errors import DataError
 from derive.runtime.spec import Array, Spec
 from derive.runtime.tables import Headed, Headers
@@ -41,7 +42,7 @@ class Selection:
                 values = np.array([field.numbers() for field in fields]).T
             elif len(fields) > 1:
                 raise TableError(f"{column.name} takes one column, not {names_of(fields)}.")
-            elif is_labelled(spec, column):
+            elif holds_labels(spec, column):
                 values = fields[0].labels(column.name in as_text)
             else:
                 values = fields[0].numbers()

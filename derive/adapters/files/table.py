@@ -62,6 +62,9 @@ class Table:
         for field in self.fields:
             if empty.any():
                 empty &= to_numpy(pc.binary_length(field.cells)) == 0
+        inner = empty & (np.arange(len(empty)) < len(empty) - empty[::-1].argmin())
+        if len(self.fields) == 1 and inner.any():  # where they may be missing values
+            self.source.note(f"left out as empty: {rows_of(self.rows[inner])}.")
         return self.without(empty)
 
     def matching(self, name: str) -> list[Field]:
@@ -106,11 +109,12 @@ class Table:
                 )
             gone |= field.missing
         if gone.any():
-            where = listed(map(str, self.rows[gone]))
-            self.source.note(
-                f"left out for a missing value: row{'s' * (int(gone.sum()) > 1)} {where}."
-            )
+            self.source.note(f"left out for a missing value: {rows_of(self.rows[gone])}.")
         return gone
+
+
+def rows_of(numbers: Array) -> str:
+    return f"row{'s' * (len(numbers) > 1)} {listed(map(str, numbers))}"
 
 
 def names_of(fields: Iterable[Field]) -> str:

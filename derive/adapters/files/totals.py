@@ -7,9 +7,8 @@ import numpy as np
 from derive.adapters.files.arrow import kept, matches
 from derive.adapters.files.field import Field
 from derive.adapters.files.source import TableError, quoted
-from derive.adapters.files.table import Table
+from derive.adapters.files.table import Table, rows_of
 from derive.runtime.spec import Array
-from derive.runtime.wording import listed
 
 _TOTAL = r"(?:grand|sub)?[ -]?totals?|totale|totaal|sum|summe|suma|som|gesamt|итого|合計|合计|总计"
 _ONLY_TOTAL = rf"[^\pL\pN]*(?:{_TOTAL})[^\pL\pN]*"
@@ -39,7 +38,7 @@ def without_totals(table: Table) -> Table:
             "Leave it out with --totals drop, or count it as data with --totals keep."
         )
     if gone.any():
-        source.note(f"left out as totals: row {listed(map(str, table.rows[gone]))}.")
+        source.note(f"left out as totals: {rows_of(table.rows[gone])}.")
     return table.without(gone)
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from derive.adapters.optional import require
 from derive.runtime.spec import Array
 
@@ -33,6 +35,13 @@ def dots(panel: Any, x: Array, y: Array, **style: Any) -> Any:
     many = len(x) > 500
     style = {"s": 7 if many else 16, "alpha": 0.5 if many else 0.8, "linewidths": 0} | style
     return panel.scatter(x, y, **style)
+
+
+def mesh(panel: Any) -> tuple[Array, Array]:
+    """A grid over all that the panel shows."""
+    ends = panel.get_xlim(), panel.get_ylim()
+    x, y = np.meshgrid(*(np.linspace(low, high, 200) for low, high in ends))
+    return x, y
 
 
 def quantile_plot(panel: Any, expected: Array, observed: Array, labels: tuple[str, str]) -> None:

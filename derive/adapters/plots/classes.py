@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from derive.adapters.plots.canvas import dots, literal, panels
+from derive.adapters.plots.canvas import dots, literal, mesh, panels
 from derive.adapters.plots.sample import Columns, Sample
 from derive.adapters.roles import is_classifier
 from derive.runtime.spec import Array
 
+Logits = Callable[[Array], Array]  # of each class, at rows of features
 _MOST_NAMED = 12
 
 
@@ -75,7 +76,7 @@ def _curves(
     features: Array,
     titles: list[str],
     codes: Array,
-    logits: Callable[[Array], Array],
+    logits: Logits,
 ) -> None:
     grid = np.linspace(features.min(), features.max(), 300)
     values = logits(grid[:, None])
@@ -93,7 +94,7 @@ def _regions(
     features: Array,
     titles: list[str],
     codes: Array,
-    logits: Callable[[Array], Array],
+    logits: Logits,
 ) -> None:
     """On the plane of two columns, or else on the plane that best parts the classes."""
     origin, heading = features.mean(axis=0), "Decision regions"
@@ -107,7 +108,7 @@ def _regions(
         labels, heading = ["first discriminant", "second discriminant"], f"{heading}, in a plane"
     dots(panel, *points.T, c=[f"C{code}" for code in codes], zorder=2)
     limits = panel.get_xlim(), panel.get_ylim()
-    x, y = np.meshgrid(*(np.linspace(*ends, 200) for ends in limits))
+    x, y = mesh(panel)
     values = np.nan_to_num(logits(origin + np.column_stack([x.ravel(), y.ravel()]) @ plane))
     for code in np.unique(values.argmax(axis=1)):
         lead = values[:, code] - np.delete(values, code, axis=1).max(axis=1, initial=-1e300)

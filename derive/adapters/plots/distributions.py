@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from derive.adapters.plots.canvas import FITTED, OBSERVED, dots, literal, panels, quantile_plot
+from derive.adapters.plots.canvas import (
+    FITTED,
+    OBSERVED,
+    dots,
+    literal,
+    mesh,
+    panels,
+    quantile_plot,
+)
 from derive.adapters.plots.sample import Sample, edges_about, totals_one
 from derive.adapters.roles import is_matrix
 from derive.runtime.spec import Array, Column
@@ -111,7 +119,7 @@ def draw_points(sample: Sample) -> Any:
     marks = dots(panel, points[:, across], points[:, int(up)], c=heights, alpha=0.9)
     figure.colorbar(marks, label="fitted log-density of the row")
     if len(titles) == 2 and not any(c.integer or c.structure == "simplex" for c in data):
-        x, y = np.meshgrid(np.linspace(*panel.get_xlim(), 120), np.linspace(*panel.get_ylim(), 120))
+        x, y = mesh(panel)
         grid = np.empty((x.size, 2))
         grid[:, across], grid[:, int(up)] = x.ravel(), y.ravel()
         density = sample.density(sample.arguments(data, grid)).reshape(x.shape)

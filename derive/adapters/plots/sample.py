@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from derive.adapters.plots.canvas import literal
+from derive.runtime.columns import Deferred
 from derive.runtime.fit import Fit
 from derive.runtime.inputs import Dataset
 from derive.runtime.rows import Rows
@@ -20,10 +21,10 @@ class Sample:
     def __init__(self, fit: Fit, data: Dataset, chosen: Sequence[str | int] | None) -> None:
         self.fit, self.spec, self.data, self.chosen = fit, fit.spec, data, chosen
         rows = data.rows
-        self.columns = dict(rows.columns)
-        if not all(isinstance(column, np.ndarray) for column in self.columns.values()):
-            raise ValueError('This plot needs dense rows in memory. Try plot("profile").')
-        self.weights = np.ones(rows.length) if rows.weights is None else rows.weights
+        if not all(isinstance(c, np.ndarray | Deferred) for c in rows.columns.values()):
+            raise ValueError('This plot needs dense rows in one array. Try plot("profile").')
+        self.columns = {name: column[:] for name, column in rows.columns.items()}
+        self.weights = np.ones(rows.length) if rows.weights is None else rows.weights[:]
         # Where each row is drawn as a point, a seeded choice of them stands for all.
         self.random = np.random.default_rng(0)
         self.shown = np.sort(self.random.permutation(rows.length)[:_MOST_POINTS])
@@ -62,7 +63,9 @@ class Sample:
 
     def _rows(self, columns: Columns) -> Rows:
         length = len(next(iter(columns.values())))
-        return self.data.rows.changed(columns=columns, weights=None, length=length)
+        return self.data.rows.changed(
+            columns=columns, weights=None, length=length, check=None, discrete=False
+        )
 
     def evaluate(self, formula: Callable[..., Array], columns: Columns) -> Array:
         return self._rows(columns).each(formula, *map(np.asarray, self.fit.params.values()))
