@@ -129,7 +129,9 @@ def raised(base: Math, exponent: Math) -> Math:
     small = re.fullmatch(r"−?\d+|T", exponent.text)
     text = exponent.text.translate(_RAISED) if small else "^" + exponent.within(Binding.ATOM).text
     # A stacked fraction is too small to read in an exponent.
-    flat = re.sub(r"^(-?)\\frac\{(\w+)\}\{(\w+|\\\w+|\\mathrm\{\w+\})\}$", r"\1\2/\3", exponent.latex)
+    flat = re.sub(
+        r"^(-?)\\frac\{(\w+)\}\{(\w+|\\\w+|\\mathrm\{\w+\})\}$", r"\1\2/\3", exponent.latex
+    )
     return Math(base.text + text, f"{base.latex}^{_group(flat)}", Binding.POWER)
 
 

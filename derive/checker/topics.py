@@ -27,7 +27,20 @@ _SYNONYMS = {
     "ols": "linear",
 }
 _FILLER = frozenset(
-    ["with", "that", "from", "which", "where", "whose", "there", "their", "each", "same", "every", "distribution"]
+    [
+        "with",
+        "that",
+        "from",
+        "which",
+        "where",
+        "whose",
+        "there",
+        "their",
+        "each",
+        "same",
+        "every",
+        "distribution",
+    ]
 )  # noqa: SIM905
 
 

@@ -161,7 +161,13 @@ class Uses:
         children = node.args
         if node.op == "reduce":
             bound |= node.args[1].names
-        elif node.op == "pow" and node.args[0].text == "e" and not node.args[0].args or node.op == "apply" and self._is_function(node.args[0]):
+        elif (
+            node.op == "pow"
+            and node.args[0].text == "e"
+            and not node.args[0].args
+            or node.op == "apply"
+            and self._is_function(node.args[0])
+        ):
             children = node.args[1:]
         elif node.op == "rel":
             children = tuple(a for a in children if not (a.is_letter and a.text in self.subscripts))

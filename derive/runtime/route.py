@@ -32,6 +32,7 @@ class Route:
         # With no zero score, these have no Wald error, and Newton's model leaves them out.
         self.irregular = self._mask(step for step in self.steps if step.kind != "root")
         self.moving = ~(self.held | self._mask(self.early) | self.irregular)
+        self.searched = int(self.moving.sum())
         scales = solved_by(step for step in self.steps if step.may_vanish)
         self.may_touch_an_end = [
             param

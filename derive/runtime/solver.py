@@ -12,7 +12,7 @@ from derive.runtime.ascent import ascend_gradient
 from derive.runtime.basis import conditioned
 from derive.runtime.chart import Box
 from derive.runtime.closed import InadmissibleError, apply_steps, fits_exactly, solved_by
-from derive.runtime.errors import NoMaximumError
+from derive.runtime.errors import FitError, NoMaximumError
 from derive.runtime.inputs import Dataset
 from derive.runtime.layout import Layout, Tangent
 from derive.runtime.linalg import least_eigenvalue
@@ -26,6 +26,8 @@ from derive.runtime.starts import filled, plain_start
 from derive.runtime.terrain import Climb, End, Terrain
 from derive.runtime.verdicts import refusal
 from derive.runtime.wording import listed
+
+MOST_SEARCHED_ENTRIES = 5000  # Newton's method holds a dense Hessian
 
 
 class Request(NamedTuple):
@@ -123,6 +125,11 @@ class Solver:
 
     def _by_search(self, route: Route) -> Solution:
         request, objective = self.request, self.objective
+        if route.searched > MOST_SEARCHED_ENTRIES:
+            raise FitError(
+                f"This fit leaves {route.searched} parameter entries to iteration, and the limit is "
+                f"{MOST_SEARCHED_ENTRIES}. Use fewer columns or classes."
+            )
         if request.learning_rate is None and not self.layout.is_scalar:
             rows = conditioned(objective, self.data, self.held)
             objective = objective.on(rows) if rows.bases else objective

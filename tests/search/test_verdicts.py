@@ -11,6 +11,7 @@ from derive import (
     Binary,
     Count,
     Design,
+    FitError,
     Model,
     NoMaximumError,
     NonNegative,
@@ -280,3 +281,8 @@ def test_a_maximum_against_the_support_is_on_the_boundary():
     )
     fit = model.compile().fit([1, 2, 4], fixed={"a": 2.6})
     assert (fit.status, fit.params["s"]) == ("boundary", pytest.approx(1.6, rel=1e-14))
+
+
+def test_too_many_entries_are_refused_before_any_work():
+    with pytest.raises(FitError, match="6001 parameter entries"):
+        logistic_regression.fit(np.ones((2, 6000)), [0, 1], ridge=1.0)
