@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Mapping
 from functools import partial, reduce
 from typing import Any
@@ -41,9 +42,11 @@ class Chunks:
         return (_batch(self.single, self.headers, *dask.compute(part)) for part in self.parts)
 
     def fold(self, visit: Visit, merge: Merge) -> Any:
-        task = dask.delayed(partial(_visited, visit, self.single, self.headers), pure=False)
+        # As a node of the graph, the work travels to each worker once, and not with every task.
+        work = dask.delayed(partial(_visited, visit, self.single, self.headers), pure=False)
+        task = dask.delayed(operator.call, pure=False)
         join = dask.delayed(partial(_joined, merge), pure=False)
-        level = [task(number, part) for number, part in enumerate(self.parts)]
+        level = [task(work, number, part) for number, part in enumerate(self.parts)]
         while len(level) > 1:  # a fixed tree, so that the sums do not depend on the workers
             level = [join(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
         with large_job() as job:

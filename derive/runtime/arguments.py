@@ -47,13 +47,13 @@ class Arguments:
         return int(row if self.kept is None else self.kept[row])
 
     def title(self, name: str) -> str:
-        header = self.headers.get(name, ())
+        header = self.headers.get(name, [])
         is_renamed = len(header) == 1 and header[0] != name
         return f'{name} ("{header[0]}")' if is_renamed else name
 
     def fault(self, name: str, value: Any, row: int, place: Any, reason: str) -> DataError:
         """The error for one value, at `place` within the row."""
-        row, header = self.row_number(row), self.headers.get(name, ())
+        row, header = self.row_number(row), self.headers.get(name, [])
         where = f"row {row}" + "".join(f", column {at}" for at in place)
         if len(header) > 1:
             where += f' ("{header[place[0]]}")'

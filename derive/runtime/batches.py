@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -55,7 +56,7 @@ class Survey(NamedTuple):
             if self.headers.get(name) != other.headers.get(name) and shape:
                 raise DataError(f"{name} has other columns, or another order of them, {where}.")
         return self._replace(
-            lengths=self.lengths | other.lengths,
+            lengths=operator.ior(self.lengths, other.lengths),
             weighted=self.weighted or other.weighted,
             dropped=self.dropped + other.dropped,
             labels={name: own | other.labels[name] for name, own in self.labels.items()},
@@ -154,6 +155,7 @@ class StreamedRows(Rows):
         self, task: Callable[[int, Rows], Any], merge: Merge, raw: bool = False
     ) -> Any:
         changes = (self.sizes, {} if raw else self.bases, self.precise and not raw, self.rough)
+        # The reader is unpickled first, and brings a model compiled in memory, with its kernels.
         visit = partial(self.reader.located, partial(self.reader.applied, task, changes))
         length, checksum, result = (
             self.source.fold(visit, partial(_merged_counts, merge)) or [0] * 3
@@ -174,8 +176,8 @@ class StreamedRows(Rows):
         return self._over_batches(partial(_batch_totals, kernel, arguments, order), merged_sums)
 
     def each(self, formula: Callable[..., Array], *arguments: Array) -> Array:
-        parts = self._over_batches(partial(_batch_values, formula, arguments), list.__add__)
-        return np.concatenate(parts)
+        parts = self._over_batches(partial(_batch_values, formula, arguments), operator.ior)
+        return np.concatenate(list(parts.values()))
 
     def blocks(self) -> Iterator[Block]:
         changes = (self.sizes, self.bases, self.precise, False)
@@ -202,7 +204,7 @@ class StreamedRows(Rows):
                 self._starts.items(), edges, edges[1:], strict=False
             )
         }
-        parts = self._over_batches(partial(_batch_rows, wanted), list.__add__, raw=True)
+        parts = self._over_batches(partial(_batch_rows, wanted), operator.ior, raw=True).values()
         columns = {name: _joined_rows([own[name] for own, _, _ in parts]) for name in self.columns}
         weights = np.concatenate([np.ones(n) if own is None else own for _, own, n in parts])
         is_weighted = any(own is not None for _, own, _ in parts)
@@ -226,8 +228,8 @@ def _batch_totals(kernel: Any, arguments: Any, order: int, _: int, rows: Rows) -
     return rows.totals(kernel, arguments, order)
 
 
-def _batch_values(formula: Any, arguments: Any, _: int, rows: Rows) -> list[Array]:
-    return [np.array(rows.each(formula, *arguments))]  # a source may reuse its buffer
+def _batch_values(formula: Any, arguments: Any, number: int, rows: Rows) -> dict[int, Array]:
+    return {number: np.array(rows.each(formula, *arguments))}  # a source may reuse its buffer
 
 
 def _batch_extremes(starts: Mapping[int, int], number: int, rows: Rows) -> Any:
@@ -239,12 +241,12 @@ def _least_of_each(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, A
     return {key: min(value, second[key]) for key, value in first.items()}
 
 
-def _batch_rows(wanted: Mapping[int, tuple[int, Array]], number: int, rows: Rows) -> list[Any]:
+def _batch_rows(wanted: Mapping[int, tuple[int, Array]], number: int, rows: Rows) -> Any:
     length, chosen = wanted.get(number, (0, None))
     if rows.length != length:
         raise DataError(f"There were {length} rows, and now {rows.length}. {_SAME_ROWS_NEEDED}")
     part = rows.subset(chosen)
-    return [(part.columns, part.weights, part.length)]
+    return {number: (part.columns, part.weights, part.length)}
 
 
 def _joined_rows(parts: list[Array]) -> Array:

@@ -40,7 +40,7 @@ class Merging(NamedTuple):
 class Block:
     """Rows run along the first axis of every value, and every sum takes in the weights."""
 
-    rough = False  # six digits are enough for a weighted Gram matrix
+    rough = False  # six digits are enough for the large products
 
     def __init__(
         self,
@@ -93,7 +93,7 @@ class Block:
     def cross(self, left: Array, right: Array, factor: Array = None) -> Array:
         """leftᵀ diag(factor) right."""
         weights = self.weights if factor is None else times_rows(factor, self.weights)
-        return cross_product(left, right, weights, self.rough and factor is not None)
+        return cross_product(left, right, weights, self.rough)
 
     def contract(self, subscripts: str, *operands: Array) -> Array:
         """`np.einsum` over the rows too, as two halves that meet in one matrix product."""
@@ -117,14 +117,15 @@ class Block:
         is_square = first_ids == second_ids and len({*letters[0], *letters[1]}) == len(
             letters[0] + letters[1]
         )
-        total = 0.0
+        total = np.zeros([sizes[c] for c in output])
+        dtype = np.float32 if self.rough and self.length > _MOST_ROWS_FOR_DOT else float
         for span in spans_of(self.length, max(BLOCK_NUMBERS // max(map(width, halves)), 256)):
-            left, first = _row_product(halves[0], span)
+            left, first = _row_product(halves[0], span, dtype)
             right, second = (
-                ("".join(letters[1]), first) if is_square else _row_product(halves[1], span)
+                ("".join(letters[1]), first) if is_square else _row_product(halves[1], span, dtype)
             )
             total = total + contract(f"{left}i,{right}i->{output}", first, second)
-        return total if self.length else np.zeros([sizes[c] for c in output])
+        return total
 
     def by_class(self, labels: Array, classes: int) -> ByClass:
         return ByClass(self, labels, classes)
@@ -152,14 +153,14 @@ class Block:
         return Merging(parts, list.__add__, lambda found: _quantile_of(found, rounded(level)))
 
 
-def _row_product(factors: list[tuple[str, Array]], span: slice) -> tuple[str, Array]:
+def _row_product(factors: list[tuple[str, Array]], span: slice, dtype: Any) -> tuple[str, Array]:
     """Some rows of a product, along its last axis, where NumPy's loops are quick."""
     joint = "".join(dict.fromkeys("".join(own for own, _ in factors)))
-    product = None
+    product, dense = None, {id(array): as_dense(array[span]) for _, array in factors}
     for own, array in factors:
-        turned = as_dense(array[span]).transpose(*(1 + own.index(c) for c in joint if c in own), 0)
+        turned = dense[id(array)].transpose(*(1 + own.index(c) for c in joint if c in own), 0)
         if type(turned) is np.ndarray:
-            turned = np.ascontiguousarray(turned)
+            turned = np.ascontiguousarray(turned, dtype)
         padded = turned[tuple(slice(None) if c in own else None for c in joint)]
         product = padded if product is None else product * padded
     return joint, product
@@ -217,19 +218,31 @@ class ByClass:
         return self.sum(first * second)
 
     def cross(self, *operands: Array) -> Array:
-        return self._each("cross", *operands)
+        values = operands[0]
+        if len(operands) > 2 or operands[1] is not values or type(values) is not np.ndarray:
+            return self._each("cross", *operands)
+        if self.block.weights is not None:
+            values = times_rows(values, np.sqrt(self.block.weights))
+        order, spans = self._sorted()
+        ordered = rows_at(values, order)
+        parts = (ordered[span] for span in spans)
+        return np.array([part.T.dot(part) for part in parts])
 
     def contract(self, subscripts: str, *operands: Array) -> Array:
         return self._each("contract", subscripts, *operands)
 
-    def _each(self, method: str, *operands: Any) -> Array:
-        # NumPy sorts narrow integers by counting.
-        order = np.argsort(self.labels.astype(np.min_scalar_type(self.classes)), kind="stable")
+    def _sorted(self) -> tuple[Array, list[slice]]:
+        """The rows in the order of their classes, and where each class lies in that order."""
+        narrow = self.labels.astype(np.min_scalar_type(self.classes))  # NumPy sorts it by counting
         ends = np.bincount(self.labels, minlength=self.classes).cumsum().tolist()
+        return narrow.argsort(kind="stable"), list(map(slice, [0, *ends], ends))
+
+    def _each(self, method: str, *operands: Any) -> Array:
+        order, spans = self._sorted()
         arrays = {id(item): item for item in operands if not isinstance(item, str)}
         ordered = {key: rows_at(array, order) for key, array in arrays.items()}
         weights, results = self.block.weights, []
-        for span in map(slice, [0, *ends], ends):
+        for span in spans:
             own = None if weights is None else weights[order[span]]
             taken = {key: array[span] for key, array in ordered.items()}
             within = Block({}, own, span.stop - span.start, {}, {}, {})

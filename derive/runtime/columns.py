@@ -10,7 +10,18 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from derive.runtime.spec import Array
 
-BLOCK_NUMBERS = 131_072  # with its temporaries, about what one core's cache holds
+
+def _recycled(numbers: int) -> int:
+    """Have the allocator reuse the buffers of temporaries of this size, from block to block.
+
+    glibc returns freed memory to the system, and faults it in again at several times the cost of
+    the arithmetic, until it has once seen a larger array freed. This one is never touched.
+    """
+    np.empty(16 * numbers)
+    return numbers
+
+
+BLOCK_NUMBERS = _recycled(131_072)  # with its temporaries, about what one core's cache holds
 MOST_BLOCK_ROWS = 32_768
 
 
@@ -26,6 +37,11 @@ class Unbuilt(NDArrayOperatorsMixin):
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Array, **options: Any
+    ) -> Array:
+        return getattr(ufunc, method)(*map(as_dense, inputs), **options)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
@@ -50,15 +66,25 @@ class Deferred(Unbuilt):
         return self[:]
 
 
+def as_dense(values: Array) -> Array:
+    return np.asarray(values) if isinstance(values, Unbuilt) else values
+
+
 def is_sparse(values: Any) -> bool:
     return hasattr(values, "tocsr")
 
 
 def rows_at(values: Array, chosen: Array) -> Array:
-    """`values[chosen]`, by the quickest way."""
+    """`values[chosen]`, by the quickest way. A slice has no step."""
     is_list = isinstance(chosen, np.ndarray) and chosen.dtype.kind != "b"
     if is_list and type(values) is np.ndarray and values.flags.c_contiguous:
         return values.take(chosen, axis=0)
+    if isinstance(chosen, slice) and is_sparse(values):  # SciPy would test every column index
+        start, stop, _ = chosen.indices(values.shape[0])
+        ends = values.indptr[start : stop + 1]
+        stored = slice(ends[0], ends[-1])
+        parts = values.data[stored], values.indices[stored], ends - ends[0]
+        return type(values)(parts, (stop - start, values.shape[1]))
     return values[chosen]
 
 
@@ -80,4 +106,4 @@ def pieces_of(values: Array) -> Iterable[tuple[int, Array]]:
     length = values.shape[0]
     width = values.nnz // max(length, 1) if is_sparse(values) else np.prod(values.shape[1:])
     spans = spans_of(length, max(BLOCK_NUMBERS // max(int(width), 2), 1))
-    return ((span.start, values[span]) for span in spans)
+    return ((span.start, rows_at(values, span)) for span in spans)

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from derive.runtime.columns import Unbuilt, rows_at
+from derive.runtime.columns import Unbuilt, as_dense, rows_at
 from derive.runtime.spec import Array
 
 _LEAST_WORK_FOR_ROOTS = 500_000  # products in a Gram matrix, for square roots to pay
 _FEWEST_ROUGH_COLUMNS = 12
+_MANY_ROWS, _MOST_THIN_COLUMNS = 1000, 3
 
 
 class Covariates(Unbuilt):
@@ -64,10 +65,6 @@ def unit_weights(length: int) -> Array:
     return ones
 
 
-def as_dense(values: Array) -> Array:
-    return np.asarray(values) if isinstance(values, Unbuilt) else values
-
-
 def times_rows(values: Array, factors: Array) -> Array:
     """Each row of `values` times its entry of `factors`, which may be None."""
     if factors is None:
@@ -78,7 +75,19 @@ def times_rows(values: Array, factors: Array) -> Array:
 
 def over_rows(left: Array, right: Array) -> Array:
     """leftᵀ right. Unlike `@`, `dot` lets other threads run while it forms a small result."""
-    return left.T.dot(right) if type(left) is type(right) is np.ndarray else left.T @ right
+    if not type(left) is type(right) is np.ndarray:
+        return left.T @ right
+    if left.ndim == right.ndim == 2 and left is not right and len(left) > _MANY_ROWS:
+        if _is_thin(left):
+            return np.array([column.dot(right) for column in left.T])
+        if _is_thin(right):
+            return np.array([column.dot(left) for column in right.T]).T
+    return left.T.dot(right)
+
+
+def _is_thin(matrix: Array) -> bool:
+    """With so few columns, a product for each beats the packing that BLAS does for a matrix."""
+    return matrix.shape[1] <= _MOST_THIN_COLUMNS and matrix.flags.f_contiguous
 
 
 def cross_product(left: Array, right: Array, weights: Array = None, rough: bool = False) -> Array:

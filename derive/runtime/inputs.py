@@ -11,7 +11,13 @@ from typing import Any
 import numpy as np
 
 from derive.runtime.arguments import Arguments, holds_labels, read_arguments
-from derive.runtime.columns import BLOCK_NUMBERS, is_sparse, least_and_most, pieces_of
+from derive.runtime.columns import (
+    BLOCK_NUMBERS,
+    MOST_BLOCK_ROWS,
+    is_sparse,
+    least_and_most,
+    pieces_of,
+)
 from derive.runtime.errors import DataError
 from derive.runtime.labels import encoded
 from derive.runtime.rows import PendingCheck, Rows
@@ -82,6 +88,9 @@ def checked_data(
     weights = found.column("weights", float, lazily) if "weights" in found.arrays else None
     rows = Rows(arrays, weights, found.length, *sizes_of(spec, shapes, classes, settings))
     rows.discrete = discrete
+    if found.length > MOST_BLOCK_ROWS:
+        solved = {name for step in spec.closed_forms for name in step.params}
+        rows.light = spec.reads_rows_once or solved.issuperset(spec.names)
     is_complete = len(arrays) == len(spec.data)
     if lazily and rows.length * rows.width > BLOCK_NUMBERS and not spec.requirements:
         rows.check = PendingCheck(
@@ -184,7 +193,9 @@ def sizes_of(
     constants = {}
     for name in spec.constants:
         value = settings[name]
-        if not isinstance(value, int | float | np.integer | np.floating) or not abs(value) < np.inf:
+        if not isinstance(value, int | float | np.integer | np.floating) or not math.isfinite(
+            value
+        ):
             raise DataError(f"{name} must be a finite number, not {value!r}.")
         if value < 0 and spec.prior and spec.prior.strength == name:
             raise DataError(f"{name} must be 0 or more, not {value!r}.")

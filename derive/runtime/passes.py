@@ -17,7 +17,6 @@ from derive.runtime.columns import spans_of
 from derive.runtime.extensions import adapter
 
 QUIET_SECONDS = 2.0  # a fit that ends sooner shows no progress
-_FEWEST_BLOCKS_FOR_THREADS = 4
 
 
 class Job:
@@ -87,7 +86,9 @@ def _progress_line(title: str, job: Job) -> Iterator[None]:
         ticker.join()
 
 
-def folded_blocks(visit: Callable[[int], Any], count: int, merge: Callable[[Any, Any], Any]) -> Any:
+def folded_blocks(
+    visit: Callable[[int], Any], count: int, merge: Callable[[Any, Any], Any], is_heavy: bool
+) -> Any:
     """`visit` of each number below `count`, merged in an order that no thread count changes."""
     if count == 1:
         return visit(0)
@@ -98,7 +99,7 @@ def folded_blocks(visit: Callable[[int], Any], count: int, merge: Callable[[Any,
 
     runs = spans_of(count, min(max(count // 16, 1), 8))
     with large_job() as job:
-        spread = job.map if count >= _FEWEST_BLOCKS_FOR_THREADS else map
+        spread = job.map if is_heavy else map
         return reduce(merge, job.counted(spread(run, runs), len(runs)))
 
 

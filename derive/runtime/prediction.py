@@ -18,6 +18,7 @@ from derive.runtime.spec import Array, Prediction, Spec, Values
 from derive.runtime.tables import matched_columns
 
 Named = Mapping[str, Any]
+_FEW_CLASSES, _MANY_SCORES = 8, 1500
 
 
 class Predictor:
@@ -79,7 +80,17 @@ def _followed_by(
 
 
 def _likeliest(scores: Array) -> Array:
-    return scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).view(np.uint8)
+    if scores.ndim == 1:
+        return (scores > 0).view(np.uint8)
+    if scores.shape[1] > _FEW_CLASSES or len(scores) < _MANY_SCORES:
+        return scores.argmax(axis=1)
+    by_class = np.ascontiguousarray(scores.T)  # NumPy reduces a short last axis slowly
+    best, is_later = by_class.max(axis=0), True
+    places = np.zeros(len(scores), np.intp)
+    for own in by_class[:-1]:
+        is_later = is_later & (own < best)
+        places += is_later
+    return places
 
 
 def _posterior(log: bool, scores: Array) -> Array:

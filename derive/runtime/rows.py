@@ -73,10 +73,11 @@ class Rows:
     many: bool = False  # parameters come as vectors of alternatives
     check: PendingCheck | None = None
     discrete: bool = False  # every column holds whole numbers, so rows are likely to repeat
+    light: bool = False  # passes are few and make few temporaries, so blocks can be longer
 
     def __post_init__(self) -> None:
         self.order = 2  # the highest derivative that the next pass should prepare for
-        self.rough = False  # the next pass may form weighted Gram matrices in float32
+        self.rough = False  # the next pass may form the Hessian's large products in float32
         self.doubtful = False  # set when a formula finds that float64 may not be enough
         self._latest: dict[Callable[..., Sums], tuple[tuple[Array, ...], float, Any]] = {}
         self._hoisted: dict[tuple[int, int], dict[str, Array]] = {}
@@ -115,19 +116,23 @@ class Rows:
     def sample(self, length: int, extremes: bool = False) -> Rows:
         """About `length` rows from all over the data, with those that bound the support if asked.
 
-        The rows are the same whatever holds the data, and are few enough to keep in memory.
+        They are all the rows if there are at most twice that many, and else few enough to keep in
+        memory. They are the same whatever holds the data.
         """
-        length = min(length, max(_MOST_SAMPLE_NUMBERS // self.width, 20 * self.width))
         if self.length <= 2 * length:
             return self if self.is_plain and not self.check else self.subset(slice(None))
         if self._tally and self._tally.length <= 2 * length:
             return self._tally
+        length = min(length, max(_MOST_SAMPLE_NUMBERS // self.width, 20 * self.width))
         # The jitter keeps a pattern in the order of the rows from matching the stride.
         steps = np.arange(length, dtype=float)
         jitter = steps**2 * 0.6180339887498949
         chosen = ((steps + (jitter - np.floor(jitter))) * (self.length / length)).astype(np.intp)
         if extremes:
-            chosen = np.union1d(chosen, self._extreme_rows).astype(np.intp)
+            ends = np.array(self._extreme_rows, np.intp)
+            places = chosen.searchsorted(ends)
+            is_new = chosen.take(places, mode="clip") != ends
+            chosen = np.insert(chosen, places[is_new], ends[is_new])
         return self.subset(chosen)
 
     @cached_property
@@ -146,7 +151,7 @@ class Rows:
 
     @cached_property
     def _extreme_rows(self) -> list[int]:
-        return [row for _, row in self.extremes().values()]
+        return sorted({row for _, row in self.extremes().values()})
 
     def extremes(self) -> dict[tuple[str, int], tuple[float, int]]:
         """For each flat column and each sign, the least signed value and its first row."""
@@ -182,16 +187,18 @@ class Rows:
         """The rows of each block."""
         if self.length <= _FEWEST_BLOCK_ROWS and self.width <= _FEWEST_BLOCK_ROWS:
             return [slice(0, self.length)]
-        width = self.width
-        if not (self.is_plain or self.bases or self.precise):
-            stored = [c.nnz // self.length for c in self.columns.values() if is_sparse(c)]
-            width = sum(stored) // 8 + 1 if stored else width  # each block builds a Gram matrix
+        width, most = self.width, max(MOST_BLOCK_ROWS, self.length // 16 * self.light)
+        stored = [c.nnz // self.length for c in self.columns.values() if is_sparse(c)]
+        if stored and not (self.bases or self.precise):
+            width = sum(stored) // 8 + 1  # long blocks, since each builds a dense Gram matrix
+        # Temporaries may have an axis of classes or components.
         own = {c.shape[-1] + self.has_intercept(n) for n, c in self.columns.items() if c.ndim > 1}
         classes = max((size for size in self.sizes.values() if size not in own), default=1)
-        # Temporaries may have an axis of classes or components.
-        width = width * classes if for_each_class or width == 1 else width
+        if for_each_class:
+            width = max(width, 2 * classes)
+        elif not (own or self.light):
+            most //= classes
         fewest = min(_FEWEST_BLOCK_ROWS, 16 * BLOCK_NUMBERS // width + 1)
-        most = MOST_BLOCK_ROWS if width > classes else MOST_BLOCK_ROWS // classes + 1
         return spans_of(self.length, max(min(BLOCK_NUMBERS // width, most), fewest))
 
     def blocks(self) -> Iterator[Block]:
@@ -226,17 +233,17 @@ class Rows:
     ) -> Any:
         mapped = any(isinstance(c, Deferred) and c.mapped for c in self.columns.values())
         keeps_columns = not (mapped or self.precise)
+        is_heavy = self.length * self.width > (8 if self.light else 1) * BLOCK_NUMBERS
 
         def on_block(number: int) -> Any:
             block = self._block(spans[number])
-            block.rough = self.rough
             if keeps_columns:
                 block.hoisted = self._hoisted.setdefault(
                     (spans[number].start, spans[number].stop), {}
                 )
             return visit(block, spans[number])
 
-        result = folded_blocks(on_block, len(spans), merge)
+        result = folded_blocks(on_block, len(spans), merge, is_heavy)
         if self.check:
             self.check.is_due = False
         return result
@@ -249,10 +256,20 @@ class Rows:
             spans = self._spans()
             if len(spans) > 1 or not self.is_plain or self.check:
                 return self._fold(
-                    lambda b, _: _staged(kernel(b, *arguments), order), merged_sums, spans
+                    lambda b, _: self._staged(b, kernel, arguments, order), merged_sums, spans
                 )
             self._only_block = self._block(spans[0])
-        return _staged(kernel(self._only_block, *arguments), order)
+        return self._staged(self._only_block, kernel, arguments, order)
+
+    def _staged(self, block: Block, kernel: Any, arguments: tuple[Array, ...], order: int) -> Any:
+        sums: dict[str, Any] = {}
+        block.rough = False
+        for reached, stage in enumerate(kernel(block, *arguments)):
+            sums |= stage
+            if reached == order:
+                break
+            block.rough = self.rough and reached == 1  # the Hessian's sums come next
+        return sums
 
     def reduce(self, kernel: Callable[..., Sums], *arguments: Array) -> Any:
         """The kernel's sums over all blocks. The latest are kept, to be asked for again."""
@@ -327,13 +344,6 @@ class Rows:
         flat = np.stack(np.broadcast_arrays(*itertools.chain(*matrix), *side), axis=-1)
         square = flat[..., : -len(side)].reshape(*flat.shape[:-1], len(side), len(side))
         return self.solve(square, flat[..., -len(side) :]).T
-
-
-def _staged(stages: Sums, order: int) -> dict[str, Any]:
-    sums: dict[str, Any] = {}
-    for stage in itertools.islice(stages, order + 1):
-        sums |= stage
-    return sums
 
 
 def _applied(matrix: Array, vector: Array) -> Array:

@@ -20,7 +20,7 @@ def tallied(
 
     Each block is its columns and its weights, which are positive or None.
     """
-    counts = np.zeros(0)
+    counts: Array = None
     shape: tuple[int, ...] = ()
     for columns, weights in blocks:
         ranges = [least_and_most(column) for column in columns.values() if column.ndim == 1]

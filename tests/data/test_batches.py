@@ -39,6 +39,15 @@ def test_batches_equal_one_array(name, rows):
     assert_same_fit(model.fit(batches=cut(data, rows // 4 + 7)), model.fit(*data))
 
 
+def test_a_wide_fit_uses_every_row_and_not_a_sample():
+    random = np.random.default_rng(0)
+    X = random.standard_normal((13_000, 180), np.float32)
+    y = X[:, 0] + random.logistic(size=len(X)) > 0
+    fit = logistic_regression.fit(X, y)
+    score = logistic_regression.gradient(fit.params, X.astype(float), y)
+    assert np.abs(score).max() < 1e-5
+
+
 def test_batches_come_in_several_forms():
     X, y = draw("logistic_regression", 400)
     expected, parts = logistic_regression.fit(X, y), cut([X, y], 150)
