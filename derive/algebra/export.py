@@ -148,6 +148,8 @@ class Exporter:
         subscripts = [self.row] * tensor.per_row + list(map(self._index, element.indices))
         if tensor.kind is Kind.DELTA:
             return sp.KroneckerDelta(*subscripts)
+        if tensor.kind is Kind.COUNTER:
+            return subscripts[0]
         if tensor.kind is Kind.SLOPE:
             return 1 - sp.KroneckerDelta(subscripts[0], 0)
         own = self.symbols.get(tensor.name)

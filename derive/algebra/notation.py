@@ -140,12 +140,14 @@ class Notation(ScalarPrinter):
 
     def element(self, element: Element, power: int = 1) -> Math:
         tensor = element.tensor
-        if tensor.body is None and tensor.kind not in (Kind.DELTA, Kind.SLOPE):
+        if tensor.body is None and tensor.kind not in (Kind.DELTA, Kind.SLOPE, Kind.COUNTER):
             return self.symbols.leaf(tensor, element.indices, power)
         if power != 1:
             return ts.raised(self.element(element), ts.verbatim(str(power)))
         if element == self.graph.count or is_class_count(element):
             return self.symbols.count(*element.indices)
+        if tensor.kind is Kind.COUNTER:
+            return self.symbols.index(element.indices[0])
         if tensor.kind is Kind.DELTA:
             return _indicator(self._membership(element))
         if tensor.kind is Kind.SLOPE:
@@ -250,6 +252,9 @@ class Notation(ScalarPrinter):
         if over:
             letter, size = self.symbols.index(over[0]), self.printed(self.graph.size(over[0].axis))
             operator = big_operator("∑", letter, size)
+            if _counts(body, over[0]):
+                last = self.printed(self.graph.size(over[0].axis) - 1)
+                operator = ts.form("∑[%s = 0..%s]", r"\sum_{%s=0}^{%s}", letter, last)
         elif len(classes) == 1 and body != classes[0]:
             body, within = body / classes[0], self._membership(classes[0])
             operator = ts.form("∑[%s: %s]", r"\sum_{%s : %s}", row, within)
@@ -328,7 +333,7 @@ class Notation(ScalarPrinter):
             return ts.word(self.symbols.spare("I", "Id"))
         if factor.is_Add:
             return self.printed(factor, shape)
-        if not isinstance(factor, Element) or is_kind(factor, Kind.DELTA):
+        if not isinstance(factor, Element) or is_kind(factor, Kind.DELTA, Kind.COUNTER):
             raise EntrywiseError
         if self._name(factor):
             return self._whole(factor, shape)
@@ -403,6 +408,11 @@ def _tight(factors: list[Math]) -> Math:
         return product
     text = "".join(factor.within(Binding.PRODUCT).text for factor in factors)
     return Math(text, product.latex, Binding.PRODUCT)
+
+
+def _counts(body: Expr, index: Index) -> bool:
+    """Whether `body` uses `index` as a number, which counts from 0."""
+    return any(t.kind is Kind.COUNTER and t.axes == (index.axis,) for t in tensors(body))
 
 
 def _indicator(condition: Math) -> Math:

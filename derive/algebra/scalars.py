@@ -130,7 +130,7 @@ class ScalarPrinter:
         return ts.added([(negative, product)])
 
     def _lateness(self, factor: Expr) -> int:
-        if self.is_operator(factor):
+        if any(map(self.is_operator, Mul.make_args(factor.base if factor.is_Pow else factor))):
             return 4
         if isinstance(factor, sp.log | sp.loggamma | fn.LogNdtr | fn.Log1p | sp.polygamma):
             return 3
@@ -188,7 +188,7 @@ class ScalarPrinter:
             return self._logarithm(first, closed)
         if function in (fn.Magnitude, sp.Abs):
             return ts.fenced(self.printed(oriented(first)), "||")
-        if function is sp.Piecewise:
+        if isinstance(expr, sp.Piecewise):
             return self._cases(expr)
         if function is fn.Partial:
             return self._partial(expr)
@@ -273,7 +273,10 @@ def _balanced(above: list[Expr], below: list[Expr]) -> tuple[list[Expr], list[Ex
     sides: tuple[list[Expr], list[Expr]] = ([], [])
     for side, factors in enumerate((above, below)):
         for factor in factors:
-            content, rest = factor.primitive() if factor.is_Add else (sp.S.One, factor)
+            content, rest = sp.S.One, factor
+            base, power = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
+            if base.is_Add:
+                content, rest = (part**power for part in base.primitive())
             if factor.is_Rational:
                 content, rest = factor, sp.S.One
             number *= content ** (-1 if side else 1)

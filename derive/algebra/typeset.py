@@ -184,9 +184,8 @@ def word(name: str) -> Math:
 
 def letter_of(name: str) -> tuple[str, str]:
     """The letter that a name such as beta0, V_max or lambda_ stands for, and its subscript."""
-    found = re.fullmatch(
-        r"([^\W\d_]+)(?:_?([0-9]*)|_([a-zA-Z]{1,3}))", name.replace("lamda", "lambda")
-    )
+    pattern = r"([^\W\d_]+)(?:_?([0-9]*)|_([a-zA-Z]{1,3}))"
+    found = re.fullmatch(pattern, name.replace("lamda", "lambda"))
     if found and (found[1] in GREEK or len(found[1]) == 1):
         return GREEK.get(found[1], found[1]), found[2] or found[3] or ""
     return name, ""

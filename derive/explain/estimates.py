@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import sympy as sp
 from sympy import Expr
@@ -12,13 +11,10 @@ from derive.algebra import typeset as ts
 from derive.algebra.ir import (
     Element,
     Kind,
-    elements,
     free_indices,
-    is_kind,
     rename,
     tensors,
 )
-from derive.algebra.substitute import substitute
 from derive.algebra.symbols import Accent
 from derive.algebra.typeset import Math
 from derive.explain.page import ZERO, Page
@@ -29,7 +25,7 @@ def write_critical_point(page: Page, derivatives: Derivatives) -> None:
     plan = page.plan
     page.section("Critical point" if all(step.regular for step in plan.steps) else "Maximum")
     for step in plan.steps:
-        _write_step(page, _unsubstituted(plan, step), derivatives)
+        _write_step(page, step, derivatives)
     if plan.pinned:
         page.say(
             "Adding one amount to every class's {} changes nothing, so the first class's is held "
@@ -49,10 +45,14 @@ def write_critical_point(page: Page, derivatives: Derivatives) -> None:
 def _write_step(page: Page, step: Step, derivatives: Derivatives) -> None:
     symbols = page.list_of(step.params)
     scores = list(map(page.textbook, _scores(step, derivatives)))
-    substituted = ", with the closed form for {} put in" * bool(step.assumes)
-    assumed = [page.list_of(step.assumes)] * bool(step.assumes)
+    earlier = [p for s in page.plan.steps[: page.plan.steps.index(step)] for p in s.params]
+    known = [param for param in step.assumes if param in earlier]
+    substituted = ", with the closed form for {} put in" * bool(known)
+    assumed = [page.list_of(known)] * bool(known)
     if step.rule is Rule.SIMPLEX:
         _write_constraint(page, step.unknowns[0], scores[0])
+    elif step.equation is not None:
+        _write_joint_equation(page, step, step.equation)
     elif step.regular:
         page.introduce(*scores)
         page.say(f"Set the score for {{}} to zero{substituted}.", symbols, *assumed)
@@ -85,6 +85,16 @@ def _write_constraint(page: Page, unknown: Element, score: Expr) -> None:
     page.say("Multiplying by the entry and summing gives the multiplier, and so")
 
 
+def _write_joint_equation(page: Page, step: Step, equation: Expr) -> None:
+    if page.is_first(step.rule):
+        together = [p for s in page.plan.steps if s.rule is step.rule for p in s.params]
+        page.say("Set the scores for {} to zero. {}", page.list_of(together), step.rule.value)
+    equation = page.textbook(equation, naming=False)
+    page.introduce(equation)
+    page.say("For {} they give", page.list_of(step.params))
+    page.show(page.math(equation), ZERO)
+
+
 def _write_normal_equations(page: Page, unknown: Element, matrix: Expr, side: Expr) -> None:
     (column,) = set(free_indices(matrix)) - set(unknown.indices)
     entry = rename(unknown, {unknown.indices[-1]: column})
@@ -106,13 +116,14 @@ def _scores(step: Step, derivatives: Derivatives) -> Sequence[Expr]:
 
 def estimates(page: Page, plan: Plan, step: Step, accent: Accent = ts.hatted) -> list[list[Math]]:
     """The sides of each formula that a step gives. Iterated parameters are its arguments."""
-    step = _unsubstituted(plan, step)
     iterated = [param for param in step.needs if param in plan.numeric]
     solved = [param for param in plan.problem.params if param not in iterated]
     formulas = []
     for unknown, root in zip(step.unknowns, step.roots, strict=True):
         roots = [page.textbook(each, naming=False) for each in (root, *step.alternatives)]
         spellings = roots if step.alternatives else _spellings(page, root)
+        if step.interim is not None:
+            spellings.insert(0, page.textbook(step.interim, naming=False))
         with page.accented(solved, accent):
             left, *sides = page.defining(unknown, *spellings)
         if step.alternatives:
@@ -129,29 +140,6 @@ def _spellings(page: Page, root: Expr) -> list[Expr]:
     means = used & set(page.textbook.means.values())
     is_simple = len(means) == 1 and not any(tensor.kind is Kind.ROW_SUM for tensor in used)
     return [written, shorter] if is_simple else [written]
-
-
-def _unsubstituted(plan: Plan, step: Step) -> Step:
-    """`step` with the earlier parameters back in place of their formulas, if its sums allow."""
-    graph, (root, *others) = plan.problem.graph, step.roots
-    if others or step.alternatives or not step.assumes:
-        return step
-    earlier = [s for s in plan.steps if s.params[0] in step.assumes]
-    restored = {}
-    for total in (e for e in elements(plan.likelihood.value) if is_kind(e, Kind.ROW_SUM)):
-        changed = total
-        for each in earlier:
-            changed = substitute(graph, changed, {each.unknowns[0]: each.roots[0]})
-        if changed != total and changed in elements(root):
-            restored[changed] = total
-    if not restored or not step.regular:
-        return step
-    return replace(
-        step,
-        roots=(root.xreplace(restored),),
-        assumes=(),
-        rejected=tuple((r.xreplace(restored), why) for r, why in step.rejected),
-    )
 
 
 def _write_other_roots(page: Page, step: Step) -> None:

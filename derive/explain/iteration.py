@@ -45,9 +45,6 @@ def _write_profile(page: Page) -> None:
     solved = [param for step in plan.steps for param in step.params]
     symbol = page.of_params(_PROFILE, plan.numeric)
     opening = "Putting in the closed form for {} leaves the profile"
-    if not hasattr(plan, "profile"):
-        page.say(opening + " {}.", page.list_of(solved), symbol)
-        return
     profile = _in_means(page, plan.profile)
     with page.accented(solved):
         value = page.math(profile)

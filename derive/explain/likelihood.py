@@ -150,15 +150,16 @@ def _over_rows(page: Page, sign: str, term: Math) -> Math:
 
 def write_likelihood(page: Page) -> None:
     page.section("Likelihood")
-    page.say("The rows are independent, so the likelihood is the product over them.")
     sides = [_over_rows(page, "∏", density_symbol(page))]
     loglik, density = page.textbook(page.plan.likelihood.value), _density(page)
-    if not _hides_logarithm(density):
+    if not _hides_logarithm(density) and len(page.math(density).text) <= _LONGEST_COLLECTED:
         sides.append(_over_rows(page, "∏", page.math(density)))
     collected = page.textbook.exponential(page.textbook(page.plan.likelihood.value, naming=False))
     is_plain = not _hides_logarithm(collected) and not page.plan.numeric
     if is_plain and len((product := page.math(collected)).text) <= _LONGEST_COLLECTED:
         sides.append(product)
+        page.introduce(collected)
+    page.say("The rows are independent, so the likelihood is the product over them.")
     page.show(page.of_params(ts.word(page.symbols.spare("L", "Λ"))), *sides)
 
     page.section("Log-likelihood")

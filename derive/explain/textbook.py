@@ -39,7 +39,6 @@ from derive.algebra.typeset import barred
 from derive.explain.simplify import (
     collected,
     shortest,
-    with_bodies,
     with_named_ratios,
     without_implied,
     written_size,
@@ -47,6 +46,7 @@ from derive.explain.simplify import (
 from derive.solve.plan import Plan
 
 Classes = Mapping[Index, Index]
+_LETTERS = "uzvtabc"
 # The number of symbols past which a part of the density, or of a derivative, gets a letter.
 _LONG_IN_LOG, _LONG_IN_DENSITY, _LONG_ELSEWHERE = 3, 7, 30
 
@@ -62,11 +62,6 @@ class Textbook:
         self._naming = True
         self._known: dict[object, Expr] = {}
         self._in_density = tensors(plan.problem.logpdf)
-        self._in_logs = {
-            node.args[0]
-            for body in with_bodies(plan.problem.logpdf)
-            for node in body.atoms(fn.Log1p)
-        }
         self._is_mixture = plan.mixture is not None
         self._log_mean = None
         if plan.prediction and plan.prediction.kind == "mean":
@@ -78,7 +73,7 @@ class Textbook:
         self._naming = naming
         return collected(self._rewritten(expr, {}))
 
-    def name(self, body: Expr, letters: str, always: bool = False) -> Expr:
+    def name(self, body: Expr, letters: Iterable[str], always: bool = False) -> Expr:
         """`body` under the first of `letters` that is free."""
         if not (self._naming or always):
             return body
@@ -153,6 +148,8 @@ class Textbook:
         return self._function(expr, arguments)
 
     def _function(self, expr: Expr, arguments: list[Expr]) -> Expr:
+        if expr.is_Pow or isinstance(expr, sp.log):
+            arguments = [self._one_plus_letter(arguments[0]), *arguments[1:]]
         z = arguments[0]
         match expr:
             case fn.Expit():
@@ -174,6 +171,14 @@ class Textbook:
                 return factorial if isinstance(expr, sp.gamma) else sp.log(factorial)
         return expr.func(*arguments)
 
+    def _one_plus_letter(self, base: Expr) -> Expr:
+        """1 + uᵢ, where a long product is added to 1 under a power or a logarithm."""
+        rest = base - 1
+        is_plain = rest.is_Mul and not (free_indices(rest) or labels_of(rest) or rest.has(sp.exp))
+        if base.is_Add and is_plain and varies(rest) and written_size(rest) > _LONG_IN_LOG:
+            return 1 + self.name(rest, _LETTERS)
+        return base
+
     def _spelt_out(self, expr: Expr) -> Expr:
         """The meaning of a special function, whose arguments are already rewritten."""
         if isinstance(expr, sp.exp):
@@ -192,11 +197,7 @@ class Textbook:
 
     def _exp(self, exponent: Expr, classes: Classes) -> Expr:
         # Only an exponent that is written out shows its logarithms.
-        opened = inline_lets(
-            self.graph,
-            exponent,
-            lambda e: e.tensor.name != sums.RESIDUAL and e not in self._in_logs,
-        )
+        opened = inline_lets(self.graph, exponent, lambda e: e.tensor.name != sums.RESIDUAL)
         value = self.exponential(self._rewritten(opened, classes))
         totals = [-term for term in Add.make_args(exponent) if is_kind(-term, Kind.LOGSUMEXP)]
         if not (totals and per_row(value) and free_indices(value)):
@@ -263,11 +264,10 @@ class Textbook:
         body = self._rewritten(body, classes)
         if tensor.kind is Kind.LET:
             longest = _LONG_IN_DENSITY if tensor in self._in_density else _LONG_ELSEWHERE
-            longest = _LONG_IN_LOG if element in self._in_logs else longest
             is_long = (
                 written_size(body) > longest and not free_indices(body) and not labels_of(body)
             )
-            return self.name(body, "uzvtabc") if is_long else body
+            return self.name(body, _LETTERS) if is_long else body
         if tensor.kind in (Kind.LOGSUMEXP, Kind.ROW_LOGSUMEXP):
             kind = Kind.SUM if bound else Kind.ROW_SUM
             return sp.log(graph.define(kind, self.exponential(body), bound=bound))
@@ -292,15 +292,23 @@ class Textbook:
         vectors = [i for i in free_indices(inside) if self.symbols.is_vector(i.axis)]
         if len(residuals) == len(vectors) == 2 and total.tensor.symmetric:
             total = self.name(total, "SAC")
-        if is_kind(inside, Kind.INDICATOR) and membership == 1:
-            self._name_count(total, self.graph.opened(inside)[0])
+        if is_kind(inside, Kind.INDICATOR) and membership == 1 and not free_indices(inside):
+            total = self._count(self.graph.opened(inside)[0]) or total
         return outside * total
 
-    def _name_count(self, total: Element, condition: Expr) -> None:
-        """The number of rows equal to 0 is n₀."""
-        value = condition.rhs if isinstance(condition, sp.Eq) else sp.nan
-        if value.is_Integer and value >= 0 and not total.indices and total.tensor not in self.names:
-            self.names[total.tensor] = self.reserve([f"{self.symbols.count().text}{value}", "m"])
+    def _count(self, condition: Expr) -> Expr | None:
+        """The rows equal to 0 number n₀, and the others n − n₀."""
+        parts = sp.And.make_args(condition)
+        if not all(isinstance(c, sp.Eq | sp.Ne) and c.rhs.is_Integer and c.rhs >= 0 for c in parts):
+            return None
+        if isinstance(condition, sp.Eq):
+            total = sums.row_total(self.graph, sums.indicator(self.graph, condition))
+            return self.name(total, [f"{self.symbols.count().text}{condition.rhs}", "m"], True)
+        if len({part.lhs for part in parts}) > 1 or condition.has(sp.Eq):
+            return None
+        return self.graph.count - Add(
+            *(self._count(sp.Eq(*part.args)) for part in sp.ordered(parts))
+        )
 
 
 def _leaves(expr: Expr) -> list[Expr]:

@@ -171,3 +171,12 @@ own(
     params={p: Unit, a: Positive, b: Positive},
     response=t,
 )
+rho, s1, s2, m1, m2 = sp.symbols("rho sigma_x sigma_y mu_x mu_y")
+zx, zy = (x - m1) / s1, (y - m2) / s2
+own(
+    "bivariate_normal",
+    pdf=exp(-(zx**2 - 2 * rho * zx * zy + zy**2) / (2 * (1 - rho**2)))
+    / (2 * pi * s1 * s2 * sqrt(1 - rho**2)),
+    data={x: Real, y: Real},
+    params={m1: Real, m2: Real, s1: Positive, s2: Positive, rho: sp.Interval.open(-1, 1)},
+)
