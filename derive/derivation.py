@@ -88,7 +88,9 @@ class Derivation:
 
     @cached_property
     def narrator(self) -> Narrator:
-        return Narrator(self.plan.problem.statement)
+        # Both add definitions to the plan's graph, so a fixed order keeps both reproducible.
+        self._source()
+        return Narrator(self.plan)
 
     def text(self) -> str:
         """The steps in Unicode, for a terminal."""

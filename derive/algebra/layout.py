@@ -63,7 +63,7 @@ def _turns(bracket: Expr, to_save_minus: bool, is_divisor: bool) -> bool:
 
 def oriented(expr: Expr) -> Expr:
     """Whichever of `expr` and its negative is positive, or else adds the data as x − μ does."""
-    if sign := weak_sign(expr):
+    if expr.is_Add and (sign := weak_sign(expr)):
         return sign * expr
     terms = Add.make_args(expr)
     observed = [term for term in terms if has_data(term) and not params_of(term)] or terms

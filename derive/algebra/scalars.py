@@ -3,18 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from enum import IntEnum, auto
 
 import sympy as sp
 from sympy import Add, Expr, Mul
 
 from derive.algebra import functions as fn
 from derive.algebra import typeset as ts
-from derive.algebra.ir import Element, Index, Kind, elements, has_data, is_kind, params_of
+from derive.algebra.ir import Element, Index, Kind, elements, has_data, is_kind
 from derive.algebra.layout import fraction, is_negative, oriented, signed_terms
 from derive.algebra.symbols import Symbols
 from derive.algebra.typeset import Binding, Math
 
 Shape = tuple[Index, ...]  # the indices that stand for the rows and columns of a matrix
+
+
+class Place(IntEnum):
+    """The order of the factors in a product. From `LONG_FUNCTION` on they follow a fraction."""
+
+    NUMBER = auto()
+    COUNT = auto()
+    SYMBOL = auto()
+    OTHER = auto()
+    EXPONENTIAL = auto()
+    LONG_FUNCTION = auto()
+    LOGARITHM = auto()
+    OPERATOR = auto()
 
 
 class Det(fn.Special):
@@ -117,11 +131,11 @@ class ScalarPrinter:
         above, below = _under_one_root(*_balanced(*sides))
         if len(above) == len(below) == 1 and _is_root(above[0]) and _is_root(below[0]):
             above, below = [_root(above[0].base / below[0].base)], []
-        above.sort(key=self._lateness)
-        below.sort(key=self._lateness)
+        above.sort(key=self._place)
+        below.sort(key=self._place)
         after: list[Expr] = []
-        if not any(self._lateness(factor) > 1 or factor.has(sp.exp) for factor in below):
-            after = [factor for factor in above if self._lateness(factor) > 1]
+        if not any(map(self._is_heavy, below)):
+            after = [factor for factor in above if self._place(factor) >= Place.LONG_FUNCTION]
         trailing = self._factors(after, closed=tail is not None) + ([tail] if tail else [])
         leading = self._factors(above[: len(above) - len(after)], closed=bool(trailing))
         if below:
@@ -129,19 +143,25 @@ class ScalarPrinter:
         product = ts.multiplied(leading + trailing)
         return ts.added([(negative, product)])
 
-    def _lateness(self, factor: Expr) -> int:
-        if any(map(self.is_operator, Mul.make_args(factor.base if factor.is_Pow else factor))):
-            return 4
+    def _is_heavy(self, divisor: Expr) -> bool:
+        has_operator = any(map(self.is_operator, elements(divisor)))
+        return has_operator or divisor.has(sp.exp) or self._place(divisor) >= Place.LONG_FUNCTION
+
+    def _place(self, factor: Expr) -> Place:
+        if self.is_operator(factor):
+            return Place.OPERATOR
         if isinstance(factor, sp.log | sp.loggamma | fn.LogNdtr | fn.Log1p | sp.polygamma):
-            return 3
-        if isinstance(factor, sp.exp) and params_of(factor) or is_kind(factor, Kind.LOGDET):
-            return 2
+            return Place.LOGARITHM
+        if _is_long_exponential(factor) or is_kind(factor, Kind.LOGDET):
+            return Place.LONG_FUNCTION
+        if isinstance(factor, sp.exp):
+            return Place.EXPONENTIAL
         if factor.is_Number:
-            return -2
+            return Place.NUMBER
         if isinstance(factor, sp.binomial) or is_kind(factor, Kind.INDICATOR, Kind.DELTA):
-            return -1
+            return Place.COUNT
         base = factor.base if factor.is_Pow and factor.exp.is_Integer else factor
-        return 0 if base.is_Atom and not has_data(base) else 1
+        return Place.SYMBOL if base.is_Atom and not has_data(base) else Place.OTHER
 
     def _factors(self, factors: list[Expr], closed: bool = False) -> list[Math]:
         last = -1 if closed else len(factors) - 1
@@ -258,6 +278,17 @@ def evaluated(inner: Math, place: Math) -> Math:
     return ts.form("%s at %s", r"\left. %s \right|_{%s}", inner, place, binding=Binding.OPEN)
 
 
+def _is_long_exponential(factor: Expr) -> bool:
+    if not isinstance(factor, sp.exp):
+        return False
+    (exponent,) = factor.args
+    return (
+        len(elements(exponent)) > 2
+        or bool(exponent.atoms(sp.Pow, sp.Function))
+        or bool(fraction(exponent)[2])
+    )
+
+
 def _number(number: Expr) -> Math:
     text = str(float(number) if number.is_Float else number)
     mantissa, _, exponent = text.partition("e")
@@ -281,7 +312,11 @@ def _balanced(above: list[Expr], below: list[Expr]) -> tuple[list[Expr], list[Ex
                 content, rest = factor, sp.S.One
             number *= content ** (-1 if side else 1)
             if rest.is_Pow and is_negative(rest.exp) and not has_data(rest.base):
-                sides[1 - side].append(sp.Pow(rest.base, -rest.exp, evaluate=False))
+                is_ratio = bool(fraction(rest.base)[2])
+                base = 1 / rest.base if is_ratio else rest.base
+                sides[side if is_ratio else 1 - side].append(
+                    sp.Pow(base, -rest.exp, evaluate=False)
+                )
             else:
                 sides[side].append(rest)
     return [sp.Integer(number.p), *sides[0]], [sp.Integer(number.q), *sides[1]]

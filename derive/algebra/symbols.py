@@ -38,7 +38,7 @@ class Symbols:
 
     @property
     def row(self) -> Math:
-        letters = [letter for letter in "isqo" if letter not in self.taken] or [self.spare("i")]
+        letters = [letter for letter in "isot" if letter not in self.taken] or [self.spare("i")]
         return ts.word(letters[max(self._depth - 1, 0) % len(letters)])
 
     @contextmanager

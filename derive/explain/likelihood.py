@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import inf
 
 import sympy as sp
@@ -77,6 +78,8 @@ def write_model(page: Page) -> None:
         for name in random_columns(problem)
     )
     noun = "probability" if discrete else "density"
+    if not problem.response and len(random_columns(problem)) > 1:
+        noun = "likelihood"  # some of the columns may be covariates
     page.say(f"The {'log-' * is_logarithm}{noun} of one row is")
     symbol = density_symbol(page)
     page.show(logarithm(symbol) if is_logarithm else symbol, page.math(density))
@@ -86,7 +89,7 @@ def write_model(page: Page) -> None:
 
 
 def _declare(
-    page: Page, opening: str, values: list[Math], items: list[tuple[Math, str, Tensor | Index]]
+    page: Page, opening: str, values: list[Math], items: Sequence[tuple[Math, str, Tensor | Index]]
 ) -> None:
     phrases = []
     for symbol, name, found in items:
@@ -117,7 +120,8 @@ def _domain_words(domain: Domain) -> str:
 def _density(page: Page) -> Expr:
     written = page.problem.as_written
     if isinstance(written, sp.log):
-        return page.textbook(written.args[0])
+        density = page.textbook(written.args[0])
+        return page.graph.opened(density)[0] if is_kind(density, Kind.LET) else density
     return page.textbook.exponential(page.textbook(written))
 
 

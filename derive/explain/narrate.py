@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 import sympy as sp
+from sympy import Expr
 
 from derive.algebra import typeset as ts
 from derive.algebra.ir import Element, Kind, in_order, params_of, rename, tensors
@@ -19,26 +21,21 @@ from derive.explain.iteration import write_em, write_iteration
 from derive.explain.likelihood import write_likelihood, write_model, write_score
 from derive.explain.page import ELL, Page
 from derive.explain.prediction import write_prediction
-from derive.language.problem import Problem, lower
-from derive.language.statement import Statement
+from derive.language.problem import Problem
 from derive.solve.plan import Derivatives, Plan, evaluation_order
 from derive.solve.planner import make_plan
 
+Key = TypeVar("Key")
 _PENALISED = Math("ℓ_pen", r"\ell_{\mathrm{pen}}")
 
 
 class Narrator:
-    """Works on a graph of its own, so that the text and the code never depend on which came first.
+    """Tells a plan as a document. A penalty that is off by default waits for the last section."""
 
-    A penalty that is off by default is left out until the last section.
-    """
-
-    def __init__(self, statement: Statement) -> None:
-        self.problem = lower(statement)
-        self.is_optional = _is_off_by_default(self.problem)
-        self.plan = make_plan(
-            replace(self.problem, prior=sp.S.Zero) if self.is_optional else self.problem
-        )
+    def __init__(self, plan: Plan) -> None:
+        self.problem = plan.problem
+        self._penalised = plan if _is_off_by_default(plan.problem) else None
+        self.plan = make_plan(replace(plan.problem, prior=sp.S.Zero)) if self._penalised else plan
 
     @cached_property
     def estimator(self) -> list[Math]:
@@ -58,6 +55,7 @@ class Narrator:
     @cached_property
     def document(self) -> Document:
         page, plan = Page(self.plan), self.plan
+        page.textbook.abbreviate([plan.likelihood.value, *plan.likelihood.gradient.values()])
         write_model(page)
         write_likelihood(page)
         subject, derivatives = ELL, plan.likelihood
@@ -75,8 +73,8 @@ class Narrator:
         write_information(page)
         if plan.prediction:
             write_prediction(page, plan.prediction)
-        if self.is_optional:
-            _write_penalty(page, make_plan(self.problem))
+        if self._penalised:
+            _write_penalty(page, self._penalised)
         statement = self.problem.statement
         return Document(statement.name, " ".join(statement.description.split()), page.sections)
 
@@ -102,7 +100,7 @@ def _with_prior(plan: Plan) -> Derivatives:
         for ours, theirs in zip(u.indices, v.indices, strict=True)
     }
 
-    def added(first: dict, second: dict) -> dict:
+    def added(first: dict[Key, Expr], second: dict[Key, Expr]) -> dict[Key, Expr]:
         entries = zip(first.items(), second.values(), strict=True)
         return {key: entry + rename(extra, same) for (key, entry), extra in entries}
 

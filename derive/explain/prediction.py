@@ -5,7 +5,7 @@ from __future__ import annotations
 import sympy as sp
 
 from derive.algebra import typeset as ts
-from derive.algebra.ir import Kind, rename
+from derive.algebra.ir import Kind, rename, tensors
 from derive.algebra.scalars import related
 from derive.algebra.substitute import substitute
 from derive.algebra.typeset import Math
@@ -41,9 +41,8 @@ def write_prediction(page: Page, prediction: Prediction) -> None:
         value = page.math(sp.exp(named) / total)
         page.show(chance(page.symbols.index(k)), value, is_result=True)
     elif prediction.kind == "binary":
-        at_one = substitute(
-            page.graph, problem.logpdf, {problem.data[prediction.target](): sp.S.One}
-        )
+        (outcome,) = (t for t in tensors(problem.logpdf) if t is problem.data[prediction.target])
+        at_one = substitute(page.graph, problem.logpdf, {outcome(): sp.S.One})
         value = page.textbook.exponential(page.textbook(at_one, naming=False))
         page.say("The predicted class is 1 where this chance is above one half.")
         page.show(chance(ts.verbatim("1")), page.math(value), is_result=True)

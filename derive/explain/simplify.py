@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Container
 
 import sympy as sp
 from sympy import Add, Expr, Mul
 
 from derive.algebra import sums
 from derive.algebra.ir import (
+    OVER_ROWS,
     Element,
     Kind,
+    Tensor,
     elements,
     free_indices,
     in_order,
     is_kind,
+    labels_of,
     params_of,
     tensors,
 )
+from derive.algebra.layout import oriented
 from derive.algebra.rational import factored
 
 _MOST_TO_FACTOR = 40  # symbols; factoring more is slow and seldom helps
@@ -47,10 +52,38 @@ def shortest(expr: Expr) -> Expr:
     return min(expr, whole, factored(expr), key=written_size)
 
 
+def most_repeated(formulas: list[Expr], named: Container[Tensor]) -> Expr | None:
+    """The innermost long bracket that recurs often enough to deserve a letter, if there is one."""
+    counts: Counter[Expr] = Counter()
+    pending = list(formulas)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Element):
+            is_opened = node.tensor.body is not None and node.tensor not in named
+            pending += [node.tensor.body] * is_opened
+            continue
+        pending += node.args
+        if node.is_Add:
+            counts[oriented(node)] += 1
+
+    def deserves(bracket: Expr) -> bool:
+        is_polynomial = bracket.is_polynomial() and not bracket.atoms(sp.Function)
+        size = written_size(bracket) + len(bracket.atoms(sp.Function))
+        is_plain = not (free_indices(bracket) or labels_of(bracket) or is_polynomial)
+        has_sums = any(tensor.kind in OVER_ROWS for tensor in tensors(bracket))
+        return is_plain and not has_sums and size >= 4 and counts[bracket] >= 4
+
+    return min(sp.ordered(filter(deserves, counts)), key=written_size, default=None)
+
+
 def without_implied(conditions: list[Expr]) -> Expr:
     """x = 1 and x ≠ 0 as x = 1."""
     known = {c.lhs: c.rhs for c in conditions if isinstance(c, sp.Eq) and c.rhs.is_Number}
     return sp.And(*(c for c in conditions if isinstance(c, sp.Eq) or c.xreplace(known) != sp.true))
+
+
+def _is_long_sum(element: Element) -> bool:
+    return is_kind(element, Kind.ROW_SUM) and written_size(element.tensor.body) > 3
 
 
 def _carries(factor: Expr) -> bool:
@@ -69,7 +102,10 @@ def collected(expr: Expr) -> Expr:
     def is_opened(bracket: Expr) -> bool:
         return not sums.is_residual(bracket) and any(map(_carries, elements(bracket)))
 
-    candidates = [expr]
+    # A bracket round several sums cannot break across lines, so it is always multiplied out.
+    brackets = [f for term in Add.make_args(expr) for f in Mul.make_args(term) if f.is_Add]
+    is_wide = any(sum(map(_is_long_sum, elements(bracket))) > 1 for bracket in brackets)
+    candidates = [] if is_wide else [expr]
     for test in (is_opened, lambda bracket: not sums.is_residual(bracket)):
         coefficients: dict[Expr, Expr] = defaultdict(lambda: sp.S.Zero)
         for term in sums.distribute(expr, test):
@@ -84,7 +120,7 @@ def with_named_ratios(factors: list[Expr]) -> Expr:
     product, exponentials = sums.partition(Mul(*factors), lambda f: isinstance(f, sp.exp))
     product *= sp.exp(Add(*(f.args[0] for f in Mul.make_args(exponentials) if f != 1)))
     powers = product.as_powers_dict()
-    if any(base.is_Add for base in powers):
+    if any(base.is_Add or is_kind(base, Kind.LET) for base in powers):
         product = Mul(*(base**power for base, power in powers.items()))
     gammas: dict[int, list[tuple[Expr, Expr]]] = {1: [], -1: []}
     for factor in Mul.make_args(product):

@@ -15,6 +15,7 @@ from derive.algebra.differentiate import differentiate
 from derive.algebra.ir import (
     Element,
     Graph,
+    Index,
     Kind,
     elements,
     free_indices,
@@ -82,11 +83,15 @@ def _statistics_of(graph: Graph, data: Expr, moving: Expr) -> list[Element]:
     unmatched = [index for index in free_indices(data) if index not in free_indices(moving)]
     classes = {label.axis for label in labels_of(data)}
     for index in (index for index in unmatched if index.axis not in classes):
-        rest, along = sums.partition(data, lambda f, at=index: at in free_indices(f))
+        rest, along = sums.partition(data, partial(_has_index, index))
         data = rest * graph.define(Kind.SUM, along, bound=(index,))
     parts = sums.distribute(data, has_data)
     bodies = [sums.partition(part, has_data)[1] for part in parts]
     return [graph.define(Kind.ROW_SUM, body) for body in bodies if body != 1]
+
+
+def _has_index(index: Index, factor: Expr) -> bool:
+    return index in free_indices(factor)
 
 
 def _products(graph: Graph, expr: Expr) -> list[Expr]:

@@ -27,10 +27,9 @@ from derive.algebra.ir import (
     labels_of,
     per_row,
     rename,
-    tensors,
     varies,
 )
-from derive.algebra.layout import oriented
+from derive.algebra.layout import fraction, oriented
 from derive.algebra.scalars import Det, NormalDensity
 from derive.algebra.signs import range_of
 from derive.algebra.substitute import inline_lets, map_elements
@@ -38,6 +37,7 @@ from derive.algebra.symbols import Symbols
 from derive.algebra.typeset import barred
 from derive.explain.simplify import (
     collected,
+    most_repeated,
     shortest,
     with_named_ratios,
     without_implied,
@@ -47,8 +47,8 @@ from derive.solve.plan import Plan
 
 Classes = Mapping[Index, Index]
 _LETTERS = "uzvtabc"
-# The number of symbols past which a part of the density, or of a derivative, gets a letter.
-_LONG_IN_LOG, _LONG_IN_DENSITY, _LONG_ELSEWHERE = 3, 7, 30
+# The number of symbols past which a part of a derivative gets a letter.
+_LONGEST_UNNAMED = 40
 
 
 class Textbook:
@@ -61,7 +61,7 @@ class Textbook:
         self._columns = set(plan.problem.data.values())
         self._naming = True
         self._known: dict[object, Expr] = {}
-        self._in_density = tensors(plan.problem.logpdf)
+        self._repeated: set[Expr] = set()
         self._is_mixture = plan.mixture is not None
         self._log_mean = None
         if plan.prediction and plan.prediction.kind == "mean":
@@ -148,8 +148,6 @@ class Textbook:
         return self._function(expr, arguments)
 
     def _function(self, expr: Expr, arguments: list[Expr]) -> Expr:
-        if expr.is_Pow or isinstance(expr, sp.log):
-            arguments = [self._one_plus_letter(arguments[0]), *arguments[1:]]
         z = arguments[0]
         match expr:
             case fn.Expit():
@@ -169,15 +167,23 @@ class Textbook:
             case sp.gamma() | sp.loggamma() if _is_count(z - 1):
                 factorial = sp.factorial(z - 1, evaluate=False)
                 return factorial if isinstance(expr, sp.gamma) else sp.log(factorial)
-        return expr.func(*arguments)
+        return self._abbreviated(expr.func(*arguments))
 
-    def _one_plus_letter(self, base: Expr) -> Expr:
-        """1 + uᵢ, where a long product is added to 1 under a power or a logarithm."""
-        rest = base - 1
-        is_plain = rest.is_Mul and not (free_indices(rest) or labels_of(rest) or rest.has(sp.exp))
-        if base.is_Add and is_plain and varies(rest) and written_size(rest) > _LONG_IN_LOG:
-            return 1 + self.name(rest, _LETTERS)
-        return base
+    def _abbreviated(self, expr: Expr) -> Expr:
+        if expr.is_Add and self._naming:
+            for sign in (1, -1):
+                if sign * expr in self._repeated:
+                    return sign * self.name(sign * expr, _LETTERS)
+        return expr
+
+    def abbreviate(self, formulas: list[Expr]) -> None:
+        """From now on, the long brackets that recur in `formulas` stand under letters."""
+        while len(self._repeated) < len(_LETTERS):
+            bracket = most_repeated([self(formula) for formula in formulas], self.names)
+            if bracket is None or bracket in self._repeated:
+                return
+            self._repeated.add(bracket)
+            self._known.clear()
 
     def _spelt_out(self, expr: Expr) -> Expr:
         """The meaning of a special function, whose arguments are already rewritten."""
@@ -263,9 +269,10 @@ class Textbook:
             return self._row_sum(body)
         body = self._rewritten(body, classes)
         if tensor.kind is Kind.LET:
-            longest = _LONG_IN_DENSITY if tensor in self._in_density else _LONG_ELSEWHERE
             is_long = (
-                written_size(body) > longest and not free_indices(body) and not labels_of(body)
+                written_size(body) > _LONGEST_UNNAMED
+                and not free_indices(body)
+                and not labels_of(body)
             )
             return self.name(body, _LETTERS) if is_long else body
         if tensor.kind in (Kind.LOGSUMEXP, Kind.ROW_LOGSUMEXP):
@@ -284,9 +291,18 @@ class Textbook:
         if is_kind(membership, Kind.DELTA):
             label, other = sorted(membership.indices, key=lambda index: not index.label)
             classes = {label: other}
-        outside, inside = sums.partition(
-            shortest(self.through_means(self._rewritten(rest, classes))), per_row
-        )
+        written = self.through_means(self._rewritten(rest, classes))
+        # A special function may have come apart into terms, which then cancel with others.
+        terms = Add.make_args(written) if isinstance(rest, fn.Special) else [shortest(written)]
+        return Add(*(self._summed(membership, term) for term in terms))
+
+    def _summed(self, membership: Expr, term: Expr) -> Expr:
+        negative, above, below = fraction(term)
+        factors = [*above, *(1 / factor for factor in below)]
+        outside = Mul(*(factor for factor in factors if not per_row(factor))) * (-1) ** negative
+        inside = Mul(*filter(per_row, factors))
+        if membership * inside == 1:
+            return outside * self.graph.count
         total = self.graph.define(Kind.ROW_SUM, membership * inside, range=range_of(inside))
         residuals = [f for f in Mul.make_args(inside) if sums.is_residual(f)]
         vectors = [i for i in free_indices(inside) if self.symbols.is_vector(i.axis)]

@@ -1,4 +1,5 @@
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -6,10 +7,16 @@ from derive import models
 from derive.loading import load_model
 from tests.explain.own_models import MODELS
 
+FOLDER = Path(models.__file__).parent
+
 
 @cache
 def _derivation(name):
-    return (MODELS[name]() if name in MODELS else load_model(name)).derive()
+    """Of a model that no other test has worked on, written out as `derive build` would."""
+    model = MODELS[name]() if name in MODELS else load_model(str(FOLDER / f"{name}.py"))
+    derivation = model.derive()
+    derivation.markdown()
+    return derivation
 
 
 @pytest.fixture(scope="session")
