@@ -81,7 +81,7 @@ def derivatives(rows: Rows, p: Array) -> Stages:
         "p": stats.sum_x / p - stats.sum_one_minus_x / (1 - p),
     }
     yield {
-        # ∂²ℓ/∂p² = −(1/p²) ∑ᵢ xᵢ − (1/(p − 1)²) ∑ᵢ (1 − xᵢ)
+        # ∂²ℓ/∂p² = −(1/p²) ∑ᵢ xᵢ − (1/(1 − p)²) ∑ᵢ (1 − xᵢ)
         ("p", "p"): -stats.sum_x / p**2 - stats.sum_one_minus_x / (p - 1) ** 2,
     }
 

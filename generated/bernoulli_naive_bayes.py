@@ -110,7 +110,7 @@ def derivatives(rows: Rows, prior: Array, p: Array) -> Stages:
     yield {
         # ∂²ℓ/∂priorₖ² = −nₖ/priorₖ²
         ("prior", "prior", "j,j"): -stats.class_counts / prior**2,
-        # ∂²ℓ/∂pₖⱼ² = −(1/pₖⱼ²) ∑[i: yᵢ = k] xᵢⱼ − (1/(pₖⱼ − 1)²) ∑[i: yᵢ = k] (1 − xᵢⱼ)
+        # ∂²ℓ/∂pₖⱼ² = −(1/pₖⱼ²) ∑[i: yᵢ = k] xᵢⱼ − (1/(1 − pₖⱼ)²) ∑[i: yᵢ = k] (1 − xᵢⱼ)
         ("p", "p", "jk,jk"): -stats.class_sum_X / p**2 - stats.class_sum_one_minus_X / (p - 1) ** 2,
     }
 

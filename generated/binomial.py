@@ -104,7 +104,7 @@ def derivatives(rows: Rows, p: Array) -> Stages:
         "p": stats.sum_x / p - stats.sum_trials_minus_x / (1 - p),
     }
     yield {
-        # ∂²ℓ/∂p² = −(1/p²) ∑ᵢ xᵢ − (1/(p − 1)²) ∑ᵢ (trialsᵢ − xᵢ)
+        # ∂²ℓ/∂p² = −(1/p²) ∑ᵢ xᵢ − (1/(1 − p)²) ∑ᵢ (trialsᵢ − xᵢ)
         ("p", "p"): -stats.sum_x / p**2 - stats.sum_trials_minus_x / (p - 1) ** 2,
     }
 

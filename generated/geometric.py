@@ -85,7 +85,7 @@ def derivatives(rows: Rows, p: Array) -> Stages:
         "p": rows.n / p - stats.sum_x_minus_one / (1 - p),
     }
     yield {
-        # ∂²ℓ/∂p² = −n/p² − (1/(p − 1)²) ∑ᵢ (xᵢ − 1)
+        # ∂²ℓ/∂p² = −n/p² − (1/(1 − p)²) ∑ᵢ (xᵢ − 1)
         ("p", "p"): -rows.n / p**2 - stats.sum_x_minus_one / (p - 1) ** 2,
     }
 

@@ -3,7 +3,7 @@
 
 For one row:
 
-    log f = −xᵢᵀγ/2 − (1/2) log(2π) − ((yᵢ − xᵢᵀβ)² / 2) exp(−xᵢᵀγ)
+    log f = −xᵢᵀγ/2 − (1/2) log(2π) − (yᵢ − xᵢᵀβ)² exp(−xᵢᵀγ) / 2
     log prior = −ridge (βᵀDβ + γᵀDγ) / 2
 """
 
