@@ -117,7 +117,10 @@ def _check_same_data(first: tuple[str, Estimate], second: tuple[str, Estimate]) 
     ours, theirs = one.digests, other.digests
     if ours is None or theirs is None:
         changed = name if ours is None else other_name
-        raise DataError(f"{refusal}: the rows of {changed} changed after the fit. Fit it again.")
+        raise DataError(
+            f"{refusal}: the rows of {changed} have changed or were not kept, so the data may "
+            "differ. Fit it again, or read each fit's aic yourself."
+        )
     specs = one.layout.spec, other.layout.spec
     ordered = all(len(spec.data) > 1 for spec in specs)  # with covariates, a row's place matters
     pairs = [(a, b) for a in ours for b in theirs if digests_agree(a, b, ordered)]

@@ -14,13 +14,14 @@ import numpy as np
 from derive.runtime.basis import conditioned
 from derive.runtime.errors import DataError
 from derive.runtime.fingerprint import Digest, digests_of
-from derive.runtime.inputs import Dataset, read_data
+from derive.runtime.inputs import Dataset
 from derive.runtime.layout import Layout, Tangent
 from derive.runtime.objective import Objective, Point
 from derive.runtime.origin import Portable
 from derive.runtime.rows import Rows
 from derive.runtime.solver import Request, Solution, Solver
-from derive.runtime.spec import Array, Values
+from derive.runtime.sources import read_any
+from derive.runtime.spec import Array, Spec, Values
 from derive.runtime.tables import matched_columns
 from derive.runtime.values import read_values
 
@@ -100,7 +101,7 @@ class Estimate:
 
     @cached_property
     def digests(self) -> list[Digest] | None:
-        """Of the rows that were fitted; None if they changed before anyone asked."""
+        """Of the rows that were fitted; None if they were not kept, or have changed."""
         try:
             return digests_of(self.layout.spec, self.dataset())
         except DataError:
@@ -163,19 +164,14 @@ class Estimate:
 
     def _given_rows(self, given: Any) -> Dataset:
         spec, fitted = self.layout.spec, self.data
-        wanted = [column.name for column in spec.data]
-        by_argument = isinstance(given, Mapping) and given.keys() <= {*wanted, "weights"}
-        named = dict(given) if by_argument else {}
-        weights = None if "weights" in wanted else named.pop("weights", None)
-        several = isinstance(given, tuple | list) and len(given) == len(wanted)
-        positional = () if named else tuple(given) if several else (given,)
-        columns = matched_columns(wanted, positional, named, fitted.headers, fitted.formula)
-        data = read_data(spec, columns, weights, fitted.settings, "drop", fitted.classes)
+        columns, weights = _columns_and_weights(spec, fitted, given)
+        data = read_any(spec, columns, weights, fitted.settings, "drop", fitted.classes)
         if data.rows.sizes != fitted.rows.sizes or not math.isclose(float(data.rows.n), self.nobs):
             raise DataError(
                 f"data= has {float(data.rows.n):g} rows and sizes {data.rows.sizes}, but the fit "
                 f"had {self.nobs:g} and {fitted.rows.sizes}. {_HOW_TO_PASS_ROWS}"
             )
+        data.rows.finish_check()
         point = self.point_on(data, self.held)
         if not self._has_loglik(point, 1e-4 + 1e-9 * abs(self.loglik) + 100 * point.noise):
             raise DataError(
@@ -193,6 +189,19 @@ class Estimate:
         scales = (s.estimate(rows, *(rows.lifted(point.values[n]) for n in s.needs)) for s in steps)
         size = max(float(np.abs(column).max()) for column in rows.columns.values())
         return any(float(scale.sum()) <= 1e-12 * max(size, size * size) for scale in scales)
+
+
+def _columns_and_weights(spec: Spec, fitted: Dataset, given: Any) -> tuple[dict[str, Any], Any]:
+    """`given` is an array, one for each argument, a frame, or a mapping of either by name."""
+    wanted, weights = [column.name for column in spec.data], None
+    if isinstance(given, Mapping):
+        given = dict(given)
+        weights = None if "weights" in wanted else given.pop("weights", None)
+        if given.keys() == set(wanted):
+            given = [given[name] for name in wanted]
+    is_several = isinstance(given, tuple | list) and len(given) == len(wanted)
+    arrays = given if is_several else [given]
+    return matched_columns(wanted, arrays, {}, fitted.headers, fitted.formula), weights
 
 
 def public_values(values: Values) -> Values:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from derive.runtime.design import as_dense
+from derive.runtime.design import SparseCovariates, as_dense
 from derive.runtime.inputs import Dataset
 from derive.runtime.spec import Array, Spec
 
@@ -32,7 +32,7 @@ def digests_of(spec: Spec, data: Dataset) -> list[Digest]:
         places = _hashed(np.arange(start, start + block.length))
         weights = np.ones(block.length) if block.weights is None else block.weights
         for total, column in zip(totals, columns, strict=True):
-            hashes = _hashed(as_dense(block.data[column.name])).reshape(block.length, -1).sum(1)
+            hashes = _row_hashes(block.data[column.name])
             total += weights @ hashes, (weights * places) @ hashes
         start += block.length
     return [
@@ -44,6 +44,15 @@ def digests_of(spec: Spec, data: Dataset) -> list[Digest]:
 def digests_agree(first: Digest, second: Digest, ordered: bool) -> bool:
     pairs = [(first.anywhere, second.anywhere), *[(first.in_place, second.in_place)] * ordered]
     return all(math.isclose(*pair, rel_tol=1e-11) for pair in pairs)
+
+
+def _row_hashes(values: Array) -> Array:
+    if not isinstance(values, SparseCovariates):
+        return _hashed(as_dense(values)).reshape(values.shape[0], -1).sum(axis=1)
+    stored = values.columns.astype(float)
+    stored.sum_duplicates()
+    stored.data = _hashed(stored.data) - 1  # 0 hashes to 1
+    return stored @ np.ones(values.shape[1]) + values.shape[1]
 
 
 def _hashed(values: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 import sympy as sp
-from scipy import stats
+from scipy import sparse, stats
 
 from derive import Count, DataError, FitError, Model, Real
 from derive.generated import (
@@ -17,6 +17,7 @@ from derive.generated import (
     linear_regression,
     logistic_regression,
     lognormal,
+    multinomial_naive_bayes,
     normal,
     poisson,
     poisson_mixture,
@@ -105,6 +106,12 @@ def test_the_same_values_compare_in_any_order_with_weights_and_without_their_row
     values, counts = np.unique(COUNTS, return_counts=True)
     tallied = pickle.loads(pickle.dumps(poisson.fit(values, weights=counts)))
     assert compare_fits(poisson.fit(COUNTS), tallied)[1].delta == pytest.approx(0, abs=1e-9)
+
+
+def test_a_sparse_matrix_is_the_same_data_as_its_dense_form():
+    X, y = sample("multinomial_naive_bayes")
+    fits = [multinomial_naive_bayes.fit(form, y) for form in (X, sparse.csr_array(X))]
+    assert compare_fits(fits)[1].delta == pytest.approx(0, abs=1e-9)
 
 
 def test_regressions_compare_by_their_response():

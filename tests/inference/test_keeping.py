@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 import sympy as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from derive import DataError, Design, FitError, Model, Real
 from derive.generated import (
@@ -232,3 +233,12 @@ def test_errors_and_saving_outlast_a_change_to_the_rows(module, path):
     expected, fit = module.fit(X, y).cov, module.fit(X, y)
     X[:], y[:] = 0, 99
     assert_allclose(reloaded(fit, path).cov, expected, rtol=1e-6, atol=1e-12)
+
+
+def test_the_rows_may_come_again_in_any_form_that_a_fit_takes(path):
+    X, y = sample("logistic_regression")
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(y=y, count=np.arange(N) % 3)
+    fit = logistic_regression.fit("y ~ a + b", data=frame, weights="count")
+    weights = {"weights": frame["count"].to_numpy()}
+    for rows in ({**frame} | weights, {"X": sparse.csr_array(X), "y": y} | weights):
+        assert_allclose(reloaded(fit, path).sandwich(data=rows).cov, fit.sandwich().cov)
