@@ -8,7 +8,7 @@ import numpy as np
 
 from derive.runtime.chart import Box
 from derive.runtime.climb import climb
-from derive.runtime.errors import FitError
+from derive.runtime.errors import FitError, NoSupportError
 from derive.runtime.estimate import Estimate
 from derive.runtime.inputs import Dataset
 from derive.runtime.layout import Tangent
@@ -102,8 +102,10 @@ class Profile:
         fixed = self.estimate.held_values(self.held, self._starts(value)[1])
         try:
             return Solver(self.layout, self.data, Request({}, fixed)).solve().point.value
-        except FitError as error:
-            return -math.inf if "positive density" in str(error) else math.nan
+        except NoSupportError:
+            return -math.inf
+        except FitError:
+            return math.nan
 
     def end(self, sign: int, level: float) -> float:
         """One end of the interval: where the profile has fallen enough, or the end of the range."""
