@@ -14,13 +14,15 @@ pc = require("pyarrow.compute", "files")
 
 
 def to_numpy(values: Any) -> Array:
-    """Numbers or truth values, none of them null."""
+    """A column of numbers or truth values, none of them null."""
     if values.type == pa.bool_():
         return to_numpy(values.cast(pa.uint8())).view(bool)
-    return np.from_dlpack(values)
+    return np.concatenate([np.from_dlpack(chunk) for chunk in values.chunks if len(chunk)])
 
 
 def kept(values: Any, mask: Array) -> Any:
+    if mask[: (count := np.count_nonzero(mask))].all():
+        return values[:count]  # without a copy
     flags = pa.Array.from_buffers(pa.uint8(), len(mask), [None, pa.py_buffer(mask)])
     return values.filter(flags.cast(pa.bool_()))
 

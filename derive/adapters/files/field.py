@@ -31,16 +31,21 @@ _EXACT = "Correct it, or pass --exact-labels to keep labels as they are."
 
 
 def sample_of(cells: Any) -> list[str]:
-    return [cell for cell in cells[:_SAMPLE_ROWS].to_pylist() if not spelt(cell, MISSING)]
+    trimmed = (cell.strip() for cell in cells[:_SAMPLE_ROWS].to_pylist())
+    return [cell for cell in trimmed if not spelt(cell, MISSING)]
 
 
 @dataclass(eq=False)
 class Field:
     name: str
-    cells: Any  # an Arrow array of trimmed text
+    raw: Any  # an Arrow column of text
     rows: Array  # each cell's row in the file, from 1
     source: Source
     mark: str | None  # the decimal mark, or None where the file leaves it open
+
+    @cached_property
+    def cells(self) -> Any:
+        return pc.utf8_trim_whitespace(self.raw)
 
     def text(self, at: int) -> str:
         return self.cells[int(at)].as_py()
@@ -52,7 +57,7 @@ class Field:
 
     @cached_property
     def sample(self) -> list[str]:
-        return sample_of(self.cells)
+        return sample_of(self.raw)
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -66,7 +71,7 @@ class Field:
     @cached_property
     def missing(self) -> Array:
         if self.is_numeric and not np.isnan(self.readable).any():
-            return np.zeros(len(self.cells), bool)
+            return np.zeros(len(self.rows), bool)
         as_written = self.source.exact_labels and not self.is_numeric
         return matches(self.cells, "" if as_written else MISSING)
 
@@ -75,7 +80,7 @@ class Field:
         """The cells as numbers, with NaN for each that is not one."""
         if self.mark == ".":
             with contextlib.suppress(pa.ArrowInvalid):
-                return to_numpy(self.cells.cast(pa.float64()))
+                return to_numpy(self.raw.cast(pa.float64()))
         values = np.full(len(self.cells), np.nan)
         if self.is_yes_or_no:
             values[matches(self.cells, TRUE)], values[matches(self.cells, FALSE)] = 1, 0
@@ -115,11 +120,12 @@ class Field:
             if bad.sum() == 1 and len(bad) > 3 and not self.source.exact_labels:
                 raise self.fault(bad.argmax(), f", but every other label is a number. {_EXACT}")
             # Identifiers such as 007, and those too long for a float, stay text.
-            if not bad.any() and not matches(self.cells, "0[0-9]+|[0-9]{16,}|-?inf.*").any():
+            distinct = pa.chunked_array([self.cells.unique()])
+            if not bad.any() and not matches(distinct, "0[0-9]+|[0-9]{16,}|-?inf.*").any():
                 return self.readable.astype(np.int64) if self.is_whole else self.readable
-        encoded = self.cells.dictionary_encode()
+        encoded = self.cells.dictionary_encode().combine_chunks()
         texts = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist()]
-        codes = to_numpy(encoded.indices)
+        codes = np.from_dlpack(encoded.indices)
         if not self.source.exact_labels:
             self._refuse_two_spellings(texts, codes)
         # Text of a fixed width sorts fastest, but one long label would widen every row.

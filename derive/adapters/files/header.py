@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import csv
-import io
 import itertools
+import re
 from collections import Counter
 
 from derive.adapters.files.source import Source, TableError, folded, quoted
@@ -16,7 +16,7 @@ Top = list[list[str]]
 
 
 def split_top(text: str, separator: str) -> Top:
-    lines = io.StringIO(text[:4_000_000], newline="")
+    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
     return [[cell.strip() for cell in row] for row in itertools.islice(rows, TOP_ROWS)]
 

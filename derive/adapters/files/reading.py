@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.adapters.files.arrow import pa, pc
+from derive.adapters.files.arrow import pa
 from derive.adapters.files.header import (
     TOP_ROWS,
     Top,
@@ -28,7 +28,7 @@ from derive.adapters.files.totals import without_totals
 from derive.adapters.optional import require
 from derive.runtime.spec import Array
 
-_CSV_BLOCK_BYTES = 1 << 24  # also the longest row that Arrow can read
+_CSV_BLOCK_BYTES = 1 << 21  # Arrow cannot read a row that is longer than a block
 
 
 def read_table(source: Source) -> Table:
@@ -52,8 +52,8 @@ def _parquet(content: bytes, source: Source) -> Table:
             names.append(name)
             is_float = pa.types.is_floating(column.type)
             # As text, a float64 loses no digit, and every kind of file shares one path.
-            text = (column.cast(pa.float64()) if is_float else column).cast(pa.large_string())
-            columns.append((text.fill_null("") if text.null_count else text).combine_chunks())
+            text = (column.cast(pa.float64()) if is_float else column).cast(pa.string())
+            columns.append(text.fill_null("") if text.null_count else text)
     return Table.of(source, names, columns, np.arange(stored.num_rows) + 1, separator=None)
 
 
@@ -78,7 +78,7 @@ def _workbook(content: bytes, source: Source) -> Table:
         source.note(f"reading {quoted(name)} of the sheets {others}. Choose with --sheet.")
     rows = [["" if cell is None else str(cell).strip() for cell in row] for row in cells]
     header = find_header(rows[:TOP_ROWS], source)
-    columns = [pa.array(column) for column in itertools.zip_longest(*rows, fillvalue="")]
+    columns = [pa.chunked_array([column]) for column in itertools.zip_longest(*rows, fillvalue="")]
     return _below(header, rows, columns, np.arange(len(rows)) + 1, source, separator=None)
 
 
@@ -99,41 +99,57 @@ def _delimited(content: bytes, source: Source) -> Table:
     top = split_top(text, separator)
     header = find_header(top, source)
     width, _ = usual_width(top[header:] if any(map(any, top[header:])) else top)
-    skipped, ragged = [], []
+    columns, numbers = _cells(content, source, separator, header, width)
+    if len(numbers) and "\n" in columns[-1][-1].as_py() and not text.rstrip().endswith('"'):
+        raise TableError(f"{source}: a quotation mark in row {numbers[-1]} is never closed.")
+    return _below(header, top, columns, numbers, source, separator)
+
+
+def _cells(
+    content: bytes, source: Source, separator: str, header: int, width: int
+) -> tuple[list[Any], Array]:
+    """The columns of the rows that have the usual width, and those rows' numbers."""
+    reader, names = require("pyarrow.csv", "files"), list(map(str, range(width)))
+    skipped = []
 
     def on_other_width(row: Any) -> str:
-        if row.number > header and row.text.replace(separator, "").replace('"', "").strip():
-            ragged.append(row)
-            return "error"
-        skipped.append(row.number)
-        return "skip"
+        skipped.append(row)
+        is_blank = not row.text.replace(separator, "").replace('"', "").strip()
+        return "skip" if row.number <= header or is_blank else "error"
 
-    reader, names = require("pyarrow.csv", "files"), list(map(str, range(width)))
-    try:
-        parsed = reader.read_csv(
-            pa.BufferReader(f"{text}\n".encode()),
-            # Only with one thread does Arrow know the number of a row.
-            reader.ReadOptions(column_names=names, use_threads=False, block_size=_CSV_BLOCK_BYTES),
+    def parse(handler: Any) -> Any:
+        return reader.read_csv(
+            pa.BufferReader(content),
+            reader.ReadOptions(
+                column_names=names,
+                encoding=source.encoding,
+                block_size=max(_CSV_BLOCK_BYTES, 1000 * width),
+                use_threads=handler is None,  # only with one thread does Arrow number the rows
+            ),
             reader.ParseOptions(
                 delimiter=separator,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
-                invalid_row_handler=on_other_width,
+                invalid_row_handler=handler,
             ),
-            reader.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            reader.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
+
+    try:
+        parsed = parse(None)
     except pa.ArrowInvalid:
-        if not ragged:
-            raise
-        raise TableError(
-            f"{source}: row {ragged[0].number} has {ragged[0].actual_columns} cells where the "
-            f"others have {width}: {quoted(ragged[0].text)}. Correct or remove it."
-        ) from None
-    numbers = np.delete(np.arange(parsed.num_rows + len(skipped)), np.array(skipped, int) - 1) + 1
-    columns = [column.combine_chunks() for column in parsed.columns]
-    if columns[-1][-1].as_py().endswith("\n") and not text.rstrip().endswith('"'):
-        raise TableError(f"{source}: a quotation mark in row {numbers[-1]} is never closed.")
-    return _below(header, top, columns, numbers, source, separator)
+        try:
+            parsed = parse(on_other_width)
+        except pa.ArrowInvalid:
+            if not skipped or on_other_width(row := skipped[-1]) == "skip":
+                raise
+            raise TableError(
+                f"{source}: row {row.number} has {row.actual_columns} "
+                f"cell{'s' * (row.actual_columns > 1)} where the others have {width}: "
+                f"{quoted(row.text)}. Correct or remove it."
+            ) from None
+    numbers = np.arange(1, parsed.num_rows + len(skipped) + 1)
+    return parsed.columns, np.delete(numbers, [row.number - 1 for row in skipped])
 
 
 def _below(
@@ -149,5 +165,5 @@ def _below(
             f"{len(columns)}."
         )
     first = int(np.searchsorted(numbers, header, side="right"))
-    cells = [pc.utf8_trim_whitespace(column[first:]) for column in columns]
+    cells = [column[first:] for column in columns]
     return Table.of(source, names, cells, numbers[first:], separator)

@@ -52,9 +52,7 @@ class Table:
         if not gone.any():
             return self
         rows = self.rows[~gone]
-        fields = [
-            dataclasses.replace(f, cells=kept(f.cells, ~gone), rows=rows) for f in self.fields
-        ]
+        fields = [dataclasses.replace(f, raw=kept(f.raw, ~gone), rows=rows) for f in self.fields]
         return Table(self.source, fields)
 
     def without_empty_rows(self) -> Table:

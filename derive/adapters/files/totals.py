@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from derive.adapters.files.arrow import kept, matches
+from derive.adapters.files.arrow import kept, matches, pa
 from derive.adapters.files.field import Field
 from derive.adapters.files.source import TableError, quoted
 from derive.adapters.files.table import Table, rows_of
@@ -15,6 +15,7 @@ _ONLY_TOTAL = rf"[^\pL\pN]*(?:{_TOTAL})[^\pL\pN]*"
 # These can be categories too, so they count only where no other row has them.
 _WITH_TOTAL = rf"(?:.*[^\pL])?(?:{_TOTAL})(?:[^\pL].*)?"
 _STATISTIC = r"(?:mean|average|avg|median|overall|all|count|min|max|sd|std|st\.? ?dev)[.:]?"
+_SUSPECT = f"{_WITH_TOTAL}|{_STATISTIC}"
 _LAST_ROWS = 5
 _FEWEST_TERMS = 3
 
@@ -49,9 +50,9 @@ def _named_rows(table: Table) -> dict[int, Field]:
     for field in table.fields:
         if field.is_numeric and not np.isnan(field.readable).any():
             continue
-        suspect = matches(field.cells, f"{_WITH_TOTAL}|{_STATISTIC}")
-        if not suspect.any():
+        if not matches(pa.chunked_array([field.cells.unique()]), _SUSPECT).any():
             continue
+        suspect = matches(field.cells, _SUSPECT)
         places, cells = np.flatnonzero(suspect), kept(field.cells, suspect)
         _, codes, counts = np.unique(cells.to_pylist(), return_inverse=True, return_counts=True)
         # Text further along a row is a remark, unless it closes the table.
@@ -77,7 +78,7 @@ def _summing_rows(table: Table) -> dict[int, Field]:
 
 def _is_sum(total: float, terms: Array) -> bool:
     with np.errstate(all="ignore"):
-        gap = abs(np.nansum(terms) - total)
+        gap = abs(terms.sum(where=terms == terms) - total)
     if not gap < 1e-3 * abs(total) or np.count_nonzero(np.nan_to_num(terms)) < _FEWEST_TERMS:
         return False
     # Cells are often rounded after the total was taken, which whole numbers cannot have been.
