@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -66,25 +68,28 @@ def growth_and_memory(works: list[Work], scale: float, seed: int, budget: float)
         yield Cost(f"extra memory: {name}", extra / size, 0.25 + (name in _HOISTING), detail)
 
 
-def _printed_by(code: str) -> str:
+def _printed_by(code: str, cache: str) -> str:
+    """In a new process, with bytecode kept in `cache` as it would be for an installed package."""
+    environment = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
     command = [sys.executable, "-c", code]
-    return subprocess.run(command, cwd=_ROOT, check=True, capture_output=True, text=True).stdout
+    return subprocess.check_output(command, cwd=_ROOT, env=environment, text=True)
 
 
-def _import_seconds(modules: str) -> float:
+def _import_seconds(modules: str, cache: str) -> float:
     code = f"import time; t = time.perf_counter(); import {modules}; print(time.perf_counter() - t)"
-    return min(float(_printed_by(code)) for _ in range(7))
+    return min(float(_printed_by(code, cache)) for _ in range(7))
 
 
 def imports_and_compiles() -> Iterator[Cost]:
-    ours, theirs = _import_seconds("derive.generated.normal"), _import_seconds("numpy")
-    detail = f"{ours * 1e3:.0f} ms; numpy {theirs * 1e3:.0f} ms"
-    yield Cost("import: normal", ours / theirs, 1.3, detail)
-    ours = _import_seconds("derive.generated.probit_regression, scipy.special")
-    theirs = _import_seconds("scipy.special")
-    detail = f"{ours * 1e3:.0f} ms; scipy.special {theirs * 1e3:.0f} ms"
-    yield Cost("import: probit_regression", ours / theirs, 1.3, detail)
-    sympy, seconds = _import_seconds("sympy"), json.loads(_printed_by(_COMPILE_ALL))
+    with tempfile.TemporaryDirectory() as cache:
+        for name, used in (("normal", "numpy"), ("probit_regression", "scipy.special")):
+            ours = _import_seconds(f"derive.generated.{name}, {used}", cache)
+            theirs = _import_seconds(used, cache)
+            detail = f"{ours * 1e3:.0f} ms; import {used} {theirs * 1e3:.0f} ms"
+            yield Cost(f"import: {name}", ours / theirs, 1.3, detail)
+        sympy = _import_seconds("sympy", cache)
+        runs = [json.loads(_printed_by(_COMPILE_ALL, cache)) for _ in range(2)]
+    seconds = {name: min(run[name] for run in runs) for name in runs[0]}
     slowest = max(seconds, key=seconds.__getitem__)
     for which, taken in (
         ("median model", statistics.median(seconds.values())),

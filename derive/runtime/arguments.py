@@ -16,7 +16,7 @@ from derive.runtime.tables import Cell, Headers, located, plain_columns
 WEIGHTS = Column("weights", Bounds(0, np.inf, "[)"))
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Arguments:
     """The data in the types that they came in, and not copied."""
 

@@ -6,7 +6,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -64,15 +64,14 @@ class Survey(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
-class Reader:
+class Reader(NamedTuple):
     """Turns one batch into rows. It travels to the workers, so it holds no data."""
 
     spec: Spec
     settings: Mapping[str, Any]
     missing: str
     noun: str
-    classes: Mapping[str, Array] = field(default_factory=dict)
+    classes: Mapping[str, Array]
 
     def _arguments(self, batch: Batch) -> Arguments:
         given = {name: values for name, values in batch.items() if name != "weights"}
@@ -145,7 +144,7 @@ def _column_of(name: str, block: Block) -> Array:
     return values.columns if name in block.slopes and not block.slopes[name][0] else values
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class StreamedRows(Rows):
     source: Any = None  # `Batches`, or anything else with its `fold` and its iteration
     reader: Any = None

@@ -27,7 +27,7 @@ from derive.runtime.tables import Cell, located
 _SHARES_TOLERANCE = 1e-6
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Dataset:
     """Checked rows, with what is needed to speak of them in the user's terms."""
 

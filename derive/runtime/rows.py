@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,12 +31,12 @@ from derive.runtime.tally import tallied
 
 _FEWEST_BLOCK_ROWS = 1024  # with fewer, BLAS cannot reach its speed on a wide design
 _MOST_SAMPLE_NUMBERS = 2**20
+_GOLDEN_SHARE = 0.6180339887498949
 _FEWEST_ROWS_TO_TALLY = 2000
 _SMALL_SYSTEM_WORK = 2e5  # rows times squared columns, for which more digits cost next to nothing
 
 
-@dataclass(frozen=True)
-class Basis:
+class Basis(NamedTuple):
     """The design `(X - centre) @ whitening`, whose coefficients times `matrix` are the user's."""
 
     centre: Array
@@ -44,7 +44,7 @@ class Basis:
     matrix: Array
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class PendingCheck:
     """A check of the values that waits for the first pass, which has each block in cache."""
 
@@ -58,7 +58,7 @@ class PendingCheck:
             self.is_due = False
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Rows:
     """A large column may be sparse or `Deferred`; those of a sample are in the working types."""
 
@@ -125,9 +125,9 @@ class Rows:
             return self._tally
         length = min(length, max(_MOST_SAMPLE_NUMBERS // self.width, 20 * self.width))
         # The jitter keeps a pattern in the order of the rows from matching the stride.
-        steps = np.arange(length, dtype=float)
-        jitter = steps**2 * 0.6180339887498949
-        chosen = ((steps + (jitter - np.floor(jitter))) * (self.length / length)).astype(np.intp)
+        jitter = np.arange(length, dtype=np.uint32) ** 2 * np.uint32(_GOLDEN_SHARE * 2**32)
+        chosen = ((jitter * 2.0**-32 + np.arange(length)) * (self.length / length)).astype(np.intp)
+        chosen = np.minimum(chosen, self.length - 1, out=chosen)
         if extremes:
             ends = np.array(self._extreme_rows, np.intp)
             places = chosen.searchsorted(ends)

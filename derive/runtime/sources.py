@@ -78,7 +78,7 @@ def read_batches(
     missing: str,
     known: Mapping[str, Array] | None,
 ) -> Dataset:
-    reader = Reader(spec, settings, missing, source.noun)
+    reader = Reader(spec, settings, missing, source.noun, {})
     survey = source.fold(partial(reader.located, reader.survey), Survey.joined)
     if survey is None or not survey.lengths:
         raise no_rows("The source of batches", bool(survey and survey.dropped))
@@ -97,7 +97,7 @@ def read_batches(
     length = sum(survey.lengths.values())
     sizes = sizes_of(spec, survey.shapes, classes, settings)
     rows = StreamedRows({}, None, length, *sizes, source=source, survey=survey)
-    rows.reader = Reader(spec, settings, missing, source.noun, classes)
+    rows.reader = reader._replace(classes=classes)
     # The columns gather themselves from `rows`, which no later change of basis affects.
     gathered = {
         c.name: Elsewhere(
