@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from derive.runtime.errors import DataError, FitError
+from derive.runtime.comparable import check_comparable
+from derive.runtime.errors import FitError
 from derive.runtime.estimate import Estimate
-from derive.runtime.fingerprint import Digest, digests_agree
 from derive.runtime.levels import chi_square_tail
 from derive.runtime.report import Report, tabulated
-from derive.runtime.spec import Array, Spec
+from derive.runtime.spec import Array
 
 AnyFit = Any  # each standalone module has a Fit class of its own
 
@@ -72,10 +71,7 @@ def compare_fits(*fits: Any, by: str = "aic") -> Comparison:
     if by not in ("aic", "bic"):
         raise ValueError(f'by is "aic" or "bic", not {by!r}.')
     named = _named_fits(fits[0] if len(fits) == 1 and isinstance(fits[0], Iterable) else fits)
-    for name, fit in named.items():
-        _check_has_height(name, fit.estimate)
-    for pair in itertools.combinations(named, 2):
-        _check_same_data(*((name, named[name].estimate) for name in pair))
+    check_comparable({name: fit.estimate for name, fit in named.items()})
     ordered = sorted(named.items(), key=lambda pair: getattr(pair[1], by))
     deltas = [getattr(fit, by) - getattr(ordered[0][1], by) for _, fit in ordered]
     total = math.fsum(math.exp(-delta / 2) for delta in deltas)
@@ -99,71 +95,6 @@ def _named_fits(fits: Iterable[AnyFit]) -> dict[str, AnyFit]:
     }
 
 
-def _check_has_height(name: str, estimate: Estimate) -> None:
-    if estimate.is_exact:
-        raise FitError(
-            f"{name} passes through every row, so its likelihood is infinite and cannot be "
-            "compared. Leave it out, or add rows."
-        )
-
-
-def _check_same_data(first: tuple[str, Estimate], second: tuple[str, Estimate]) -> None:
-    (name, one), (other_name, other) = first, second
-    refusal = f"{name} and {other_name} cannot be compared"
-    if not math.isclose(one.nobs, other.nobs):
-        raise DataError(
-            f"{refusal}: they have {one.nobs:g} and {other.nobs:g} rows. Fit both to the same rows."
-        )
-    ours, theirs = one.digests, other.digests
-    if ours is None or theirs is None:
-        changed = name if ours is None else other_name
-        raise DataError(
-            f"{refusal}: the rows of {changed} have changed or were not kept, so the data may "
-            "differ. Fit it again, or read each fit's aic yourself."
-        )
-    specs = one.layout.spec, other.layout.spec
-    ordered = all(len(spec.data) > 1 for spec in specs)  # with covariates, a row's place matters
-    pairs = [(a, b) for a in ours for b in theirs if digests_agree(a, b, ordered)]
-    unmatched = [
-        {digest.argument for digest in digests} - {pair[side].argument for pair in pairs}
-        for side, digests in enumerate((ours, theirs))
-    ]
-    # An argument that the other fit lacks may be a covariate, unless it is a declared response.
-    lacking = any(spec.response and names for spec, names in zip(specs, unmatched, strict=True))
-    if not pairs or lacking or unmatched[0] & unmatched[1]:
-        subjects = [" and ".join(digest.argument for digest in side) for side in (ours, theirs)]
-        advice = "" if all(s.response for s in specs) else ", and declare response= in the models"
-        raise DataError(
-            f"{refusal}: one explains {subjects[0]} and the other {subjects[1]}, and their values "
-            f"differ. Fit both to the same data, in the same units{advice}."
-        )
-    _check_same_kind(refusal, specs, pairs, unmatched)
-
-
-def _check_same_kind(
-    refusal: str,
-    specs: Sequence[Spec],
-    pairs: list[tuple[Digest, Digest]],
-    unmatched: list[set[str]],
-) -> None:
-    """`pairs` are the arguments that the fits share, and `unmatched` each one's others."""
-    declared = any(spec.response for spec in specs)
-    if declared and not all(a.discrete or b.discrete for a, b in pairs):
-        for spec, names in zip(specs, unmatched, strict=True):
-            for column in spec.data:
-                if column.name in names and column.integer and column.within[:2] == (0, 1):
-                    raise DataError(
-                        f"{refusal}: if {column.name} marks censored rows, {spec.name} gives them "
-                        "probabilities and not densities. If it is a covariate, declare response=."
-                    )
-    mixed = [a.discrete != b.discrete for a, b in pairs]
-    if any(mixed) if declared else all(mixed):
-        raise DataError(
-            f"{refusal}: one gives probabilities of whole numbers and the other a density, which "
-            "changes with the unit. Compare models of one kind."
-        )
-
-
 class LikelihoodRatio(NamedTuple):
     statistic: float
     df: int
@@ -173,15 +104,17 @@ class LikelihoodRatio(NamedTuple):
 def likelihood_ratio_test(first: AnyFit, second: AnyFit) -> LikelihoodRatio:
     """Test the fit with fewer free parameters against the other, of which it is a special case."""
     small, large = sorted((fit.estimate for fit in (first, second)), key=lambda e: e.n_params)
-    named = ("the restricted fit", small), ("the full fit", large)
-    for pair in named:
-        _check_has_height(*pair)
-    _check_same_data(*named)
+    check_comparable({"The restricted fit": small, "the full fit": large})
     df = large.n_params - small.n_params
     if df == 0:
         raise FitError(
             f"Both fits have {small.n_params} free parameters, so neither is a special case of the "
             "other. Rank them with compare()."
+        )
+    if _components_of(small) != _components_of(large):
+        raise FitError(
+            "The likelihood ratio between numbers of components has no chi-square distribution. "
+            'Rank the fits with compare(by="bic").'
         )
     is_restriction = _is_restriction(small, large)
     if (small.penalised or large.penalised) and not is_restriction:
@@ -224,3 +157,9 @@ def _is_restriction(small: Estimate, large: Estimate) -> bool:
 def _on_closed_edge(estimate: Estimate) -> Array:
     low, high = estimate.ranges
     return (estimate.vector == low) | (estimate.vector == high)
+
+
+def _components_of(estimate: Estimate) -> int:
+    """Of a mixture whose number of components is a setting; else 1."""
+    mixture = estimate.layout.spec.mixture
+    return estimate.data.rows.sizes.get(mixture.size, 1) if mixture else 1

@@ -17,7 +17,6 @@ from derive.runtime.fingerprint import Digest, digests_of
 from derive.runtime.inputs import Dataset
 from derive.runtime.layout import Layout, Tangent
 from derive.runtime.objective import Objective, Point
-from derive.runtime.origin import Portable
 from derive.runtime.rows import Rows
 from derive.runtime.solver import Request, Solution, Solver
 from derive.runtime.sources import read_any
@@ -117,7 +116,7 @@ class Estimate:
         return parted
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"layout": Portable(self.layout.spec)}
+        return vars(self) | {"layout": self.layout.spec}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, layout=Layout(state["layout"], state["data"].rows.sizes))

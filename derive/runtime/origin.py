@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import importlib
 import linecache
 import sys
@@ -41,15 +40,3 @@ def reduce_estimator(spec: Spec) -> tuple[Any, ...]:
     if source is None and home in linecache.cache:
         source = "".join(linecache.getlines(home))
     return estimator_from, (home, source)
-
-
-class Portable:
-    """Unpickles as the model itself."""
-
-    def __init__(self, spec: Spec) -> None:
-        self.spec = spec
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if hasattr(self.spec, "fit"):
-            return reduce_estimator(self.spec)
-        return copy.copy, (self.spec,)  # only an outline, read from a file

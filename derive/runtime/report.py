@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+_CELL_STYLE = "padding: 0.2em 0.6em; text-align: "
+
 
 class Report(str):
     """Text that shows as itself at a prompt, and as a table in a notebook."""
@@ -32,7 +34,7 @@ def tabulated(
     for at, row in enumerate(rows):
         cells, tag = list(zip(row, sides, widths, strict=True)), "td" if at else "th"
         lines.append("  ".join(pad[side](cell, width) for cell, side, width in cells).rstrip())
-        marked = (f'<{tag} style="text-align: {s}">{escape(cell)}</{tag}>' for cell, s, _ in cells)
+        marked = (f'<{tag} style="{_CELL_STYLE}{s}">{escape(c)}</{tag}>' for c, s, _ in cells)
         markup.append(f"<tr>{''.join(marked)}</tr>")
     report = Report("\n\n".join(filter(None, map("\n".join, (heading, lines, notes)))))
     above, below = ("<br>".join(map(escape, part)) for part in (heading, notes))

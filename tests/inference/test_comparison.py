@@ -79,6 +79,9 @@ def test_an_edge_of_the_support_has_its_exact_p_value():
 def test_fits_that_are_not_nested_are_refused():
     with pytest.raises(FitError, match="Both fits have 2"):
         gamma.fit(AMOUNTS).lr_test(weibull.fit(AMOUNTS))
+    counts = sample("poisson_mixture")
+    with pytest.raises(FitError, match="numbers of components"):
+        poisson_mixture.fit(*counts).lr_test(poisson.fit(*counts))
     with pytest.raises(FitError, match="higher likelihood"):
         normal.fit(AMOUNTS).lr_test(gamma.fit(AMOUNTS, fixed={"shape": 2.5}))
     X, y = sample("logistic_regression")
@@ -123,6 +126,13 @@ def test_regressions_compare_by_their_response():
     assert compare_fits(own.fit(AMOUNTS, COUNTS), poisson.fit(COUNTS)).best.model == "poisson"
     with pytest.raises(DataError, match="declare response="):
         compare_fits(own.fit(AMOUNTS, COUNTS), own.fit(AMOUNTS, COUNTS + 1))
+    size = sp.Symbol("size")
+    line = Model(
+        "line", logpdf=-((size - a * dose) ** 2), data={dose: Real, size: Real}, params={a: Real}
+    )
+    for values, message in [(COUNTS + 1, "values differ"), (COUNTS, "probabilities")]:
+        with pytest.raises(DataError, match=message):
+            compare_fits(own.fit(AMOUNTS, COUNTS), line.compile().fit(AMOUNTS, values))
 
 
 def test_different_data_are_refused():
@@ -135,6 +145,7 @@ def test_different_data_are_refused():
         (logistic_regression.fit(X, y), probit_regression.fit(X, y[::-1]), "values differ"),
         (logistic_regression.fit(X, y), lda.fit(X, y), "explains y and the other X and y"),
         (weibull.fit(AMOUNTS), weibull_censored.fit(AMOUNTS, y), "event marks censored rows"),
+        (logistic_regression.fit(X, y), multinomial_naive_bayes.fit(X > 0, y), "X and y"),
         (poisson.fit(COUNTS), normal.fit(COUNTS), "probabilities .* a density"),
         (logistic_regression.fit(X, y), linear_regression.fit(X, y), "probabilities"),
     ]:
