@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from derive.emit.prune import pruned
+
 _RUNTIME = Path(__file__).parent.parent / "runtime"
 _PACKAGE = "derive.runtime"
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
@@ -53,6 +55,7 @@ class _Runtime:
         self.pieces: list[Piece] = []
         self.imports: dict[str, str] = {}
         self._seen: set[str] = set()
+        self._private: dict[str, str] = {}
         self._pending = sorted(set(runtime_exports().values()))
         while self._pending:
             self._read(self._pending.pop(0))
@@ -61,9 +64,10 @@ class _Runtime:
         if module in self._seen:
             return
         self._seen.add(module)
-        lines = _source(module).splitlines()
+        source = self._with_own_private_names(module)
+        lines = source.splitlines()
         previous_end = 0
-        for node in ast.parse(_source(module)).body:
+        for node in ast.parse(source).body:
             if isinstance(node, _DEFINITIONS):
                 self._add(node, lines, previous_end)
             elif isinstance(node, ast.If):  # imports for annotations alone
@@ -73,6 +77,15 @@ class _Runtime:
                 self._note_import(node, now=True)
             previous_end = node.end_lineno or 0
 
+    def _with_own_private_names(self, module: str) -> str:
+        """The module's text, with a suffix on each private name that an earlier module has too."""
+        source = _source(module)
+        for name in dict.fromkeys(re.findall(r"(?m)^(?:def |class )?(_[A-Za-z]\w*)", source)):
+            if self._private.setdefault(name, module) != module:
+                suffix = module.rpartition(".")[2]
+                source = re.sub(rf"(?<![\w.])(?<! def ){name}\b", f"{name}_in_{suffix}", source)
+        return source
+
     def _note_import(self, node: ast.stmt, now: bool) -> None:
         if isinstance(node, ast.ImportFrom) and _imports_runtime(node):
             (self._read if now else self._pending.append)(str(node.module))
@@ -80,7 +93,9 @@ class _Runtime:
             origin = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
             for alias in node.names:
                 name = alias.asname or alias.name.partition(".")[0]
-                self.imports[name] = f"{origin}import {ast.unparse(alias)}"
+                line = f"{origin}import {ast.unparse(alias)}"
+                if self.imports.setdefault(name, line) != line:
+                    self.pieces.append(Piece((name,), line))  # two meanings, which a test reports
 
     def _add(self, node: ast.stmt, lines: list[str], start: int) -> None:
         text = "\n".join(lines[start : node.end_lineno]).strip("\n") + "\n"
@@ -117,8 +132,8 @@ def runtime_names() -> list[str]:
     return [name for piece in runtime.pieces for name in piece.names] + list(runtime.imports)
 
 
-def bundle(names: Iterable[str]) -> tuple[list[str], str]:
-    """The import lines and the definitions that `names` need, directly or not."""
+def bundle(names: Iterable[str], lacking: frozenset[str]) -> tuple[list[str], str]:
+    """The import lines and the definitions that `names` need in a model that lacks some traits."""
     runtime = _runtime()
     by_name = {name: piece for piece in runtime.pieces for name in piece.names}
     needed, pending = set(), list(names)
@@ -126,6 +141,6 @@ def bundle(names: Iterable[str]) -> tuple[list[str], str]:
         name = pending.pop()
         if name not in needed:
             needed.add(name)
-            pending += _globals_read(by_name[name].text) if name in by_name else ()
-    kept = (piece.text for piece in runtime.pieces if needed.intersection(piece.names))
+            pending += _globals_read(pruned(by_name[name].text, lacking)) if name in by_name else ()
+    kept = (pruned(p.text, lacking) for p in runtime.pieces if needed.intersection(p.names))
     return [line for name, line in runtime.imports.items() if name in needed], "\n\n\n".join(kept)

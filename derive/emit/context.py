@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 import sympy as sp
 from sympy import Expr, Mul
 
-from derive.algebra.ir import Graph, Index, Kind, Tensor, elements, has_data, is_kind
+from derive.algebra.ir import (
+    Graph,
+    Index,
+    Kind,
+    Tensor,
+    elements,
+    free_indices,
+    has_data,
+    in_order,
+    is_kind,
+    tensors,
+)
 from derive.algebra.signs import range_of
 from derive.emit.distances import Distance, find_distance
 from derive.emit.naming import Names
-from derive.emit.tidy import SumNormaliser, base_and_power, nested, rebuilt
+from derive.emit.tidy import SumNormaliser, base_and_power, nested, rebuilt, without_named_products
 from derive.emit.words import Namer
 from derive.language.problem import Problem
 
@@ -23,9 +34,11 @@ class Context:
         self.graph: Graph = problem.graph
         self.calls: set[Tensor] = set()  # the values that `exposed` put behind a name
         self._denominators: set[Tensor] = set()
+        self._exponents: set[Expr] = set()
+        self._spellings: dict[Expr, Expr] = {}
         self.hoisted: dict[Tensor, str] = {}  # columns that are kept between passes, by their keys
         self.relative: set[Tensor] = set()  # distances of which only differences matter
-        self.normalised = SumNormaliser(self.graph)
+        self.normalised = SumNormaliser(self.graph, tensors(problem.logpdf))
         self.exposed: Callable[[Expr], Expr] = cache(self._exposed)
         self.opened: Callable[[Tensor], tuple[Expr, tuple[Index, ...]]] = cache(self._opened)
         self.distance: Callable[[Tensor], Distance | None] = cache(
@@ -36,6 +49,12 @@ class Context:
     def namer(self) -> Namer:
         """Names for the values of one function."""
         return Namer(self.names, self.named_body, self._denominators)
+
+    def expose_in_order(self, roots: Iterable[Expr]) -> None:
+        """Of two spellings of one value the first is kept, and the earliest is the plainest."""
+        for tensor in in_order({tensor for root in roots for tensor in tensors(root)}):
+            if tensor.body is not None:
+                self.named_body(tensor)
 
     def hoist(self, tensor: Tensor) -> None:
         self.hoisted[tensor] = self._keys(tensor)
@@ -55,13 +74,27 @@ class Context:
             base = self._shared(arguments[0])
             self._denominators.update([base.tensor] * bool(expr.exp < 0))
             return base**expr.exp
+        if isinstance(expr, sp.exp) and has_data(expr) and not free_indices(expr):
+            return self._exponential(arguments[0])
         if expr.is_Function and not expr.is_Boolean:
             return self._shared(expr.func(*arguments, evaluate=False))
         return expr.func(*arguments)
 
+    def _exponential(self, exponent: Expr) -> Expr:
+        """exp(k a) as a power of the first exp(±a) that was met, so that such factors cancel."""
+        multiple, unit = exponent.primitive()
+        if not multiple.is_Integer or multiple > 4:
+            multiple, unit = sp.S.One, exponent
+        if -unit in self._exponents:
+            multiple, unit = -multiple, -unit
+        self._exponents.add(unit)
+        return self._shared(sp.exp(unit, evaluate=False)) ** multiple
+
     def _shared(self, expr: Expr) -> Expr:
         if expr.is_Atom:
             return expr
+        if expr.is_Add and not free_indices(expr):
+            expr = self._spellings.setdefault(without_named_products(self.graph, expr), expr)
         element = self.graph.define(Kind.LET, expr, range=range_of(expr))
         self.calls.add(element.tensor)
         return element

@@ -8,7 +8,16 @@ import sympy as sp
 from sympy import Expr, Mul
 
 from derive.algebra import sums
-from derive.algebra.ir import Element, Index, Kind, Tensor, free_indices, is_kind, labels_of
+from derive.algebra.ir import (
+    Element,
+    Index,
+    Kind,
+    Tensor,
+    elements,
+    free_indices,
+    is_kind,
+    labels_of,
+)
 from derive.emit.printer import ROW, Axes, Printer, arranged, axes_of, subscripts
 
 _ROW_METHODS = {Kind.ROW_LOGSUMEXP: "logsumexp", Kind.ROW_MIN: "min", Kind.ROW_MAX: "max"}
@@ -22,6 +31,9 @@ def definition_code(
     rowwise = [ROW, *tensor.formals]
     call = "remembered({}, {})" if in_block and not tensor.per_row else "{}({})"
     match tensor.kind:
+        case Kind.LET if _is_outer_table(body, target):
+            # Stored class by class, this and all that is made from it has long inner loops.
+            return f"{printer(body, target[::-1])}.T"
         case Kind.LET:
             return printer(body, target)
         case Kind.INDICATOR:
@@ -42,6 +54,11 @@ def definition_code(
                 return f"block.quantile({values}, 0.5)"
             return f"block.quantile({values}, {level}, {weights})"
     return f"block.{_ROW_METHODS[tensor.kind]}({printer(body, rowwise)})"
+
+
+def _is_outer_table(body: Expr, target: Axes) -> bool:
+    """Whether `body` sets each row against each class, and reads no table of both."""
+    return target[:-1] == [ROW] and all(len(axes_of(element)) < 2 for element in elements(body))
 
 
 def distance_code(
@@ -87,6 +104,8 @@ def _sum(printer: Printer, body: Expr, bound: Axes, target: Axes) -> str:
         partner = min(others, key=lambda other: len({*axes_of(other), *axes_of(smallest)}))
         operands = [other * smallest if other is partner else other for other in others]
     pair = tuple(operands) if len(operands) == 2 else _halves(operands[0])
+    if pair is None and target == [ROW]:  # NumPy sums along a short last axis slowly
+        return f"{printer(body, [ROW, index])} @ np.ones({printer.size(index.axis)})"
     if pair is None or bound[1:]:
         axes = _stored_order(body, [*target, *bound])
         axes = axes if [axis for axis in axes if axis in target] == target else [*target, *bound]

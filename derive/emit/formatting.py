@@ -19,6 +19,9 @@ _CHAINS: tuple[dict[type, str], ...] = (
 def statement(prefix: str, code: str, suffix: str = "", depth: int = 1) -> list[str]:
     """The lines of `prefix`, an expression and `suffix`, spaced and broken as people do."""
     node, indent = ast.parse(code, mode="eval").body, _INDENT * depth
+    for part in ast.walk(node):  # -(a**2), for whoever doubts how -a**2 binds
+        if isinstance(part, ast.UnaryOp) and isinstance(getattr(part.operand, "op", 0), ast.Pow):
+            part.operand = ast.Name(f"({_flat(part.operand)})")
     lines = _lines(prefix, node, suffix, indent, False)
     if lines[1:] and not suffix and isinstance(node, ast.BinOp):
         return _within_own_brackets(prefix, node, indent) or lines
@@ -137,7 +140,7 @@ def _operand(
     loose = isinstance(node, ast.Compare) or (
         isinstance(node, ast.BinOp)
         and (not additive or type(node.op) in _CHAINS[0])
-        and (not isinstance(node.op, ast.Pow) or prefix in ("", "** "))
+        and not (isinstance(node.op, ast.Pow) and isinstance(node.right, ast.Constant))
     )
     if not loose:
         return _lines(prefix, node, suffix, indent, False)

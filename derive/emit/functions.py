@@ -16,7 +16,7 @@ from derive.emit.words import Namer
 Roots = Sequence[Sequence[tuple[str, Expr]]]  # stage by stage, each with its role, for names
 
 # Estimators come first in a module, each kind of function before the sums that it needs.
-_ORDER = ("estimate_", "statistics", "sums_for_", "update_", "expected_", "derivatives", "row_sums")
+_ORDER = ("estimate_", "statistics", "update_", "expected_", "sums_for_", "derivatives", "row_sums")
 
 
 @dataclass
@@ -59,6 +59,7 @@ class FunctionWriter:
 
     def over_rows(self, name: str, params: Sequence[Tensor], stages: Roots) -> Scope:
         """The scope of a function of whole columns."""
+        self.context.expose_in_order(root for stage in stages for _, root in stage)
         roles: dict[Tensor, str] = {}
         own: list[list[Tensor]] = []
         for stage in stages:

@@ -27,6 +27,7 @@ from derive.emit.guards import fits_exactly_at_zero, row_barriers, support_barri
 from derive.emit.mirror import NormalLogOdds, mirrored, with_one_tail
 from derive.emit.naming import Names, identifier
 from derive.emit.printer import ROW
+from derive.emit.prune import GUARDS
 from derive.emit.sufficiency import find_sufficiency
 from derive.emit.waves import find_wave
 from derive.language.domains import Domain
@@ -55,6 +56,7 @@ class Module:
     options: dict[str, tuple[str, float]]  # keywords of `fit`: variable to name and default
     renamed: dict[str, str]  # the declared data and constants whose variables are spelt otherwise
     sufficient: list[str]  # the lines that say what an accumulator keeps; none if it cannot
+    lacking: frozenset[str]  # the traits whose parts of the runtime it never reaches
 
     @property
     def settings(self) -> list[str]:
@@ -117,6 +119,7 @@ class ModuleWriter:
             "closed_forms": self._steps(evaluation_order(plan.steps), "estimate"),
             "is_global": plan.is_global and "True",
             "reads_rows_once": not reads_again and "True",
+            "has_series": any(t.kind is Kind.COUNTER for t in tensors(density)) and "True",
             "log_density": self._rowwise(
                 "log_density", density + row_barriers(problem), (), "The log-density of each row."
             ),
@@ -151,15 +154,33 @@ class ModuleWriter:
             options,
             {name: variable for name, variable in variables.items() if name != variable},
             formatting.statement("sufficient = ", sufficient) if sufficient else [],
+            self._lacking(),
         )
+
+    def _lacking(self) -> frozenset[str]:
+        plan, problem = self.plan, self.problem
+        steps = plan.steps + (plan.mixture.steps if plan.mixture else ())
+        present = {
+            "mixture": plan.mixture,
+            "corners": plan.kinked or not all(step.regular for step in steps),
+            "frequency": any(find_wave(problem, param) for param in problem.params),
+            "coefficients": any(map(self._coefficients, problem.data.values())),
+            "prior": plan.prior,
+            **{domain.structure: True for domain in problem.domains.values()},
+        }
+        return frozenset(trait for trait in GUARDS if not present.get(trait))
+
+    def _coefficients(self, column: Tensor | Index) -> list[str]:
+        if isinstance(column, Index):
+            return []
+        found = [p.name for p in self.problem.params if self._is_coefficient(p, column)]
+        return found if found and self._only_in_linear_forms(column) else []
 
     def _column(self, name: str) -> str:
         column, domain = self.problem.data[name], self.problem.domains[name]
         if isinstance(column, Index):
             return _call("Column", repr(name), axes=_axes([column.axis]), structure=repr("label"))
-        coefficients = [p.name for p in self.problem.params if self._is_coefficient(p, column)]
-        if not coefficients or not self._only_in_linear_forms(column):
-            coefficients = []
+        coefficients = self._coefficients(column)
         return _call(
             "Column",
             repr(name),

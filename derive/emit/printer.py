@@ -54,7 +54,11 @@ def arranged(code: str, own: Axes, target: Axes) -> str:
     if not wanted:
         return code
     slots = [":" if axis in own else "None" for axis in target[target.index(wanted[0]) :]]
-    return f"{code}[{', '.join(slots)}]" if "None" in slots else code
+    if "None" not in slots:
+        return code
+    while len(wanted) > 2 and slots[-1] == ":":
+        slots.pop()
+    return f"{code}[{', '.join(slots)}]"
 
 
 class Printer:

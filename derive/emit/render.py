@@ -25,7 +25,7 @@ def render_module(module: Module, standalone: bool) -> str:
     names = {*module.runtime_names, *_ERRORS, *_IN_TEMPLATE}
     names.update(["with_declared_names"] if module.renamed else [])
     names.update(["Accumulator"] if module.sufficient else [])
-    imports, runtime = bundle(names) if standalone else ([], "")
+    imports, runtime = bundle(names, module.lacking) if standalone else ([], "")
     uses_numpy = any("np." in line for f in module.functions for line in f.body + module.record)
     own = _OWN_IMPORTS if uses_numpy else _OWN_IMPORTS[:-1]
     return render(
@@ -49,6 +49,13 @@ def _import_order(name: str) -> tuple[bool, bool, str]:
     return name[0].islower(), not name.isupper(), name.lower()
 
 
+def _from_import(start: str, names: list[str]) -> str:
+    line = f"{start}import {', '.join(names)}"
+    if len(line) <= formatting.WIDTH:
+        return line
+    return "\n".join([f"{start}import (", *(f"    {name}," for name in names), ")"])
+
+
 def _import_groups(lines: set[str]) -> list[list[str]]:
     """The standard library's imports and then the others, with those from one module joined."""
     groups: list[list[str]] = [[], []]
@@ -56,9 +63,7 @@ def _import_groups(lines: set[str]) -> list[list[str]]:
     for start, members in itertools.groupby(ordered, lambda line: line.partition("import ")[0]):
         names = [line.partition("import ")[2] for line in members]
         names = sorted(names, key=_import_order) if start else names
-        for line in (
-            [f"{start}import {', '.join(names)}"] if start else [f"import {n}" for n in names]
-        ):
+        for line in [_from_import(start, names)] if start else [f"import {n}" for n in names]:
             package = line.split()[1].partition(".")[0]
             groups[package not in sys.stdlib_module_names].append(line)
     return [group for group in groups if group]

@@ -172,7 +172,7 @@ class Scope:
         source = "rows" if self.source == "rows" else "block"
         if tensor.kind is Kind.SLOPE:
             self._preamble[name] = f"{source}.is_slope({key})"
-        elif tensor.kind.name == "COUNTER":
+        elif tensor.kind is Kind.COUNTER:
             self._preamble[name] = f"np.arange({tensor.axes[0].length}.0)"
         elif tensor.kind is not Kind.PARAM:
             self._preamble[name] = f"{source}.{_TABLES[tensor.kind]}[{key}]"

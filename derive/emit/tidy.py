@@ -14,14 +14,16 @@ from derive.algebra.ir import (
     Element,
     Graph,
     Kind,
+    Tensor,
     free_indices,
     has_data,
     is_kind,
+    per_row,
     tensors,
     varies,
 )
 from derive.algebra.rational import tidy
-from derive.algebra.substitute import map_elements, redefine
+from derive.algebra.substitute import inline_lets, map_elements, redefine
 from derive.emit.mirror import is_sign
 
 _MOST_OPERATIONS_TO_FACTOR = 40
@@ -38,9 +40,11 @@ class SumNormaliser:
     Equal sums then become one, and no outer product is stored for each row before it is summed.
     """
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, stated: frozenset[Tensor]) -> None:
         self.graph = graph
+        self._stated = stated  # the model's own values, whose derivatives keep their names
         self._element = cache(self._normalised)
+        self._first: dict[Expr, tuple[Element, Expr]] = {}  # a sum and its factor, by its core
 
     def __call__(self, expr: Expr) -> Expr:
         return map_elements(expr, self._element)
@@ -53,19 +57,46 @@ class SumNormaliser:
         if tensor.kind is not Kind.ROW_SUM or not tensor.uses:
             return element
         body = self.graph.opened(element)[0]
+        if expanded := self._by_angle_sums(body):
+            return Add(*(sums.row_total(self.graph, term) for term in expanded))
         opened = self._opened(body)
         if opened == body:
-            return element
+            return self._as_earlier(element)
         terms = sums.distribute(
             opened, lambda factor: bool(free_indices(factor)) and varies(factor)
         )
-        return Add(*(sums.row_total(self.graph, term) for term in terms))
+        total = Add(*(sums.row_total(self.graph, term) for term in terms))
+        return map_elements(total, self._as_earlier)
+
+    def _as_earlier(self, element: Element) -> Expr:
+        """A sum as a multiple of an earlier one, where only the naming of products differs."""
+        tensor = element.tensor
+        if tensor.kind is not Kind.ROW_SUM or tensor.axes or not varies(tensor.body):
+            return element
+        factor, core = sums.partition(without_named_products(self.graph, tensor.body), per_row)
+        earlier, divisor = self._first.setdefault(core, (element, factor))
+        return earlier * factor / divisor if divisor.is_positive else element
+
+    def _by_angle_sums(self, product: Expr) -> list[Expr]:
+        """The terms of cos(x − μ) or sin(x − μ), whose sums then need no second pass."""
+        rest, wave = sums.partition(product, varies)
+        if not isinstance(wave, sp.cos | sp.sin):
+            return []
+        terms = Add.make_args(inline_lets(self.graph, wave.args[0]))
+        if any(map(varies, terms)):
+            return []
+        x, shift = Add(*filter(has_data, terms)), Add(*(t for t in terms if not has_data(t)))
+        if isinstance(wave, sp.cos):
+            return [rest * sp.cos(x) * sp.cos(shift), -rest * sp.sin(x) * sp.sin(shift)]
+        return [rest * sp.sin(x) * sp.cos(shift), rest * sp.cos(x) * sp.sin(shift)]
 
     def _opened(self, product: Expr) -> Expr:
         factors = []
         for base, power in map(base_and_power, Mul.make_args(product)):
             if is_sign(base) and power.is_Integer:
                 power %= 2
+            elif isinstance(base, sp.exp) and varies(base) and free_indices(base):
+                base = self.graph.define(Kind.LET, base)  # which may have a name already
             elif is_kind(base, Kind.LET) and power.is_Integer:
                 body = self.graph.opened(base)[0]
                 if self._opens(base, body, power):
@@ -81,7 +112,16 @@ class SumNormaliser:
             return False
         if power < 0 and any(is_kind(factor, Kind.INDICATOR) for factor in factors):
             return False
-        return bool(value.indices) or (not value.tensor.origin and all(map(has_data, factors)))
+        if value.indices:
+            return True
+        return self._stated.isdisjoint(value.tensor.origin[:1]) and all(map(has_data, factors))
+
+
+def without_named_products(graph: Graph, expr: Expr) -> Expr:
+    def is_product(value: Element) -> bool:
+        return bool(value.tensor.body.is_Mul) and not value.tensor.body.has(Add)
+
+    return inline_lets(graph, expr, is_product)
 
 
 def reads_rows(expr: Expr) -> bool:

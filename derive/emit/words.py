@@ -31,6 +31,7 @@ _EXTREMES = {Kind.ROW_LOGSUMEXP: "logsumexp", Kind.ROW_MIN: "min", Kind.ROW_MAX:
 _RELATIONS = {"==": "is", "!=": "is_not", "<": "below", ">": "above", "<=": "upto", ">=": "from"}
 _NUMBERS = {0: "zero", 1: "one", 2: "two", sp.S.Half: "half", sp.pi: "pi"}
 _FUNCTIONS = {fn.FlooredLog: "log", fn.Magnitude: "abs", fn.InverseMills: "mills"}
+_MOMENTS = {2: "scatter", 3: "third_moment", 4: "fourth_moment"}
 _KEPT_NAMES = ("share", "log_joint", "sign", "margin")
 
 
@@ -48,7 +49,7 @@ class Namer:
     def __call__(self, tensor: Tensor) -> str:
         if tensor.kind is Kind.SLOPE:
             return f"{self._module.stem(tensor.name)}_is_slope"
-        if tensor.kind.name == "COUNTER":
+        if tensor.kind is Kind.COUNTER:
             return self._module.declared(f"counter_{tensor.axes[0].length}")
         if tensor.body is None:
             return self._module.declared(tensor.name)
@@ -105,13 +106,15 @@ class Namer:
             own = sp.Add(*filter(has_data, body.args))
             return [_within(f"centred_{self._describe(own)}", _LONGEST_VALUE), "centred"]
         if tensor.origin:
-            subject, *params = tensor.origin
+            subject, *params = _history(tensor)
             short = self._derivative(params)
             known = self._names.get(subject, "")
             order, _, over = short.partition("_")
             return [_within(f"{order}_{known}_d_{over}", _LONGEST_VALUE + 6) * bool(known) or short]
         if isinstance(body, Resolved):
-            return [self._describe(body.args[0])]
+            inner = body.args[0].tensor
+            name = self(inner) if inner.kind is Kind.ROW_SUM else "sum_squares"
+            return [name, f"resolved_{name}"]
         if isinstance(body, fn.Expit):
             return ["complement" if body.args[0].could_extract_minus_sign() else "probability"]
         if word := self._word_for(body):
@@ -121,13 +124,15 @@ class Namer:
         if body.is_Pow and body.exp in (2, -1) and body.base.is_Symbol:
             stem = self._describe(body.base)
             return [f"{stem}_squared" if body.exp == 2 else f"inverse_{stem}"]
-        plain = f"{_function_name(body)}_term" if body.is_Function else tensor.name
+        plain = (
+            f"{_function_name(body).partition('_')[0]}_term" if body.is_Function else tensor.name
+        )
         if isinstance(body, sp.exp):
             plain = "exponential"
         elif not plain:
             plain = "power" if body.is_Pow else "combination" if body.is_Add else "factor"
         described = _within(self._describe(body), _LONGEST_VALUE)
-        return [described, plain] if described else [plain]
+        return [described, plain] if described and "_term" not in described else [plain]
 
     def _word_for(self, body: Expr) -> str:
         """What statisticians call a value of this form, if they have a word for it."""
@@ -168,6 +173,10 @@ class Namer:
         known = ""
         if body.is_Pow and body.exp == 2 and _is_residual(body.base):
             known = f"{prefix}sum_squares"
+        elif vectors := _repeated_vectors(body):
+            shares = self._describe(body / Mul(*vectors), True).replace("responsibility", "share")
+            crosses = len({vector.indices[0] for vector in vectors}) > 1
+            known = f"{shares}_{'cross_' * crosses}{_MOMENTS.get(len(vectors), 'moment')}"
         elif len(pair) >= 2 and pair[-1].tensor is pair[-2].tensor:
             known = prefix + "weighted_" * (body != pair[-1] * pair[-2])
             known += "scatter" if _is_residual(pair[-1]) else "gram"
@@ -194,7 +203,7 @@ class Namer:
     def _describe(self, expr: Expr, brief: bool = False) -> str:
         if isinstance(expr, Element):
             if brief and expr.tensor.origin:
-                return self._derivative(list(expr.tensor.origin[1:]))
+                return self._derivative(_history(expr.tensor)[1:])
             return "identity" if expr.tensor.kind is Kind.DELTA else self(expr.tensor).rstrip("_")
         if expr.is_number:
             return _NUMBERS.get(expr, "constant")
@@ -212,7 +221,7 @@ class Namer:
         if expr.is_Pow:
             base = self._describe(expr.base, brief)
             if expr.exp.is_Integer:
-                return base + "_" * base[-1].isdigit() + {2: "_sq"}.get(expr.exp, f"_pow{expr.exp}")
+                return base + ("_sq" if expr.exp == 2 else f"_pow{expr.exp}")
             return f"root_{base}" if expr.exp == sp.S.Half else f"{base}_power"
         if expr.is_Relational:
             left, right = map(self._describe, expr.args)
@@ -228,6 +237,19 @@ def _function_name(call: Expr) -> str:
         return ("digamma", "trigamma", "polygamma")[min(call.args[0], 2)]
     order = call.args[0] if call.args[1:] and call.args[0].is_Integer and call.args[0] >= 0 else ""
     return f"{snake_case(_FUNCTIONS.get(type(call), type(call).__name__))}{order}"
+
+
+def _history(derivative: Tensor) -> list[Tensor]:
+    """What was differentiated first, and then each parameter in turn."""
+    subject, *params = derivative.origin
+    is_nested = subject.origin and subject.serial < derivative.serial
+    return [*(_history(subject) if is_nested else [subject]), *params]
+
+
+def _repeated_vectors(product: Expr) -> list[Element]:
+    """The factors, if there are several, that are a row's offset from each component."""
+    vectors = [f for f in Mul.make_args(product) if isinstance(f, Element) and f.indices[1:]]
+    return vectors if vectors[1:] and len({vector.tensor for vector in vectors}) == 1 else []
 
 
 def _within(name: str, longest: int) -> str:

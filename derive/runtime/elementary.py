@@ -73,7 +73,7 @@ def logsumexp(values: Array) -> Array:
 
 
 def one_hot(labels: Array, classes: int) -> Array:
-    return (labels[:, None] == np.arange(classes)).astype(float)
+    return (labels == np.arange(classes)[:, None]).astype(float).T  # long inner loops
 
 
 def barrier(*terms: Array) -> Array:

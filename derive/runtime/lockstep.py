@@ -71,6 +71,7 @@ class Lockstep:
         kinked = self.layout.mask(param.name for param in spec.params if param.kinked)
         follows_edge = self.moving.any() and any(s.needs and s.kind != "root" for s in self.steps)
         partly_fixed = any(np.isnan(value).any() for value in self.fixed.values())
+        broadcasts = broadcasts and not spec.has_series
         return broadcasts and not (
             (kinked & self.moving).any() or follows_edge or partly_fixed or (vectors and self.prior)
         )

@@ -25,6 +25,7 @@ DATA = {
     "linear_regression": [X, outcome],
     "bernoulli": [X[:, 0] > 0],
     "binomial": [counts[:, 0], counts.sum(axis=1) + 1],
+    "von_mises": [rng.vonmises(1, 2, N)],
     "poisson": [counts[:, 0]],
     "categorical": [labels],
     "beta": [rng.beta(2, 3, N)],

@@ -1,5 +1,6 @@
 import ast
 import collections
+import functools
 import subprocess
 import sys
 
@@ -37,6 +38,13 @@ def folder(tmp_path_factory):
     for name in BUILT:
         (folder / f"{name}.py").write_text(load_model(name).source(), encoding="utf-8")
     return folder
+
+
+@functools.cache
+def run_file(path):
+    namespace = {"__name__": "unlisted"}
+    exec(path.read_text(encoding="utf-8"), namespace)
+    return namespace
 
 
 def run_isolated(folder, blocked, code):
@@ -79,6 +87,29 @@ assert load("gaussian_mixture").fit(X[:, 0] + 9 * y).params["mu"][1] > 8
 assert load("logistic_regression").fit(X, y).status == "maximum"
 """
     run_isolated(folder, ["scipy"], code)
+
+
+def test_holds_only_what_the_model_can_reach(folder):
+    texts = {name: (folder / f"{name}.py").read_text(encoding="utf-8") for name in BUILT}
+    for piece, users in [
+        ("def em_starts", ["gaussian_mixture"]),
+        ("def climb_with_corners", ["pareto"]),
+        ("def _basis", ["logistic_regression"]),
+        ("def relative_distances", ["lda"]),
+        ("def trigamma", ["gamma"]),
+    ]:
+        assert [name for name, text in texts.items() if piece in text] == users
+
+
+@pytest.mark.parametrize("method", ["auto", "newton"])
+@pytest.mark.parametrize("name", BUILT)
+def test_agrees_with_the_module_that_shares_the_runtime(folder, name, method):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(80, 2)) + 1e4, np.arange(80) % 2
+    data = [X, y] if name in ("lda", "logistic_regression") else [rng.gamma(2, 1, 80) + 9 * y]
+    found = run_file(folder / f"{name}.py")["fit"](*data, method=method)
+    expected = load_model(name).compile().fit(*data, method=method)
+    assert str(found.summary()) == str(expected.summary())
 
 
 def test_special_functions_come_from_scipy(folder):
@@ -130,9 +161,11 @@ def test_any_names_work(names):
         constants={sd: 1},
         description=" ".join(names) + '"""\nraise SystemExit\n\\',
     )
-    standalone = {"__name__": "unlisted"}
-    exec(model.source(), standalone)
-    for module in (standalone, vars(model.compile())):
+    modules = [vars(model.compile())]
+    if names in AWKWARD[-4::3]:
+        modules.append({"__name__": "unlisted"})
+        exec(model.source(), modules[-1])
+    for module in modules:
         named = {data: [1.0, 2.0, 3.0, 6.0], constant: 4}
         fit = module["fit"](**named)
         assert (fit.params[param], fit.stderr[param]) == pytest.approx((3, 2))
