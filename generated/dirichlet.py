@@ -91,9 +91,10 @@ def derivatives(rows: Rows, alpha: Array) -> Stages:
 def log_density(block: Block, alpha: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
+    d = block.sizes["d"]
     log_X = np.log(X)
     # ∑ⱼ log xᵢⱼ
-    total_log_X = log_X.sum(axis=1)
+    total_log_X = log_X @ np.ones(d)
     total_log_X_alpha = log_X @ alpha
     return total_log_X_alpha + loggamma(alpha.sum()) - total_log_X - loggamma(alpha).sum()
 

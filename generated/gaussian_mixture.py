@@ -66,20 +66,18 @@ def derivatives(rows: Rows, weight: Array, mu: Array, sigma2: Array) -> Stages:
         "sigma2": -sums.sum_share_d_sigma2 / 2,
     }
     yield {
-        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_share[h, k] / (weightₖ weightₕ)
-        ("weight", "weight", "j,k"): -sums.sum_share_share.T / (weight[:, None] * weight),
-        # ∂²ℓ/∂weightₖ² = (curvature_weight_sum[k] − sum_share[k]) / weightₖ²
-        ("weight", "weight", "j,j"): (sums.curvature_weight_sum - sums.sum_share) / weight**2,
+        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_share[k, h] / (weightₖ weightₕ)
+        ("weight", "weight", "j,k"): -sums.sum_share_share / (weight[:, None] * weight),
         # ∂²ℓ/∂weightₖ ∂μₕ = −sum_residual_share_share[h, k] / (weightₖ σₕ²)
         ("weight", "mu", "j,k"): -sums.sum_residual_share_share.T / (weight[:, None] * sigma2),
-        # ∂²ℓ/∂weightₖ ∂μₖ = curvature_weight_mu_sum[k] / (weightₖ σₖ²)
-        ("weight", "mu", "j,j"): sums.curvature_weight_mu_sum / (weight * sigma2),
+        # ∂²ℓ/∂weightₖ ∂μₖ = sum_residual_share[k] / (weightₖ σₖ²)
+        ("weight", "mu", "j,j"): sums.sum_residual_share / (weight * sigma2),
         # ∂²ℓ/∂weightₖ ∂σₕ² = sum_share_share_d_sigma2[h, k] / (2 weightₖ)
         ("weight", "sigma2", "j,k"): sums.sum_share_share_d_sigma2.T / (2 * weight[:, None]),
-        # ∂²ℓ/∂weightₖ ∂σₖ² = −curvature_weight_sigma2_sum[k] / (2 weightₖ)
-        ("weight", "sigma2", "j,j"): -sums.curvature_weight_sigma2_sum / (2 * weight),
-        # ∂²ℓ/∂μₖ ∂μₕ = −weighted_scatter[h, k] / (σₖ² σₕ²)
-        ("mu", "mu", "j,k"): -sums.weighted_scatter.T / (sigma2[:, None] * sigma2),
+        # ∂²ℓ/∂weightₖ ∂σₖ² = −sum_share_d_sigma2[k] / (2 weightₖ)
+        ("weight", "sigma2", "j,j"): -sums.sum_share_d_sigma2 / (2 * weight),
+        # ∂²ℓ/∂μₖ ∂μₕ = −weighted_scatter[k, h] / (σₖ² σₕ²)
+        ("mu", "mu", "j,k"): -sums.weighted_scatter / (sigma2[:, None] * sigma2),
         # ∂²ℓ/∂μₖ² = (sum_residual_sq_share[k]/σₖ² − sum_share[k]) / σₖ²
         ("mu", "mu", "j,j"): (sums.sum_residual_sq_share / sigma2 - sums.sum_share) / sigma2,
         # ∂²ℓ/∂μₖ ∂σₕ² = sum_residual_share_share_d_sigma2[k, h] / (2σₖ²)
@@ -89,19 +87,17 @@ def derivatives(rows: Rows, weight: Array, mu: Array, sigma2: Array) -> Stages:
             -(sums.sum_residual_share_d_sigma2 + 2 * sums.sum_residual_share / sigma2)
             / (2 * sigma2)
         ),
-        # ∂²ℓ/∂σₖ² ∂σₕ² = −sum_share_share_d_sigma2_d_sigma2[h, k] / 4
-        ("sigma2", "sigma2", "j,k"): -sums.sum_share_share_d_sigma2_d_sigma2.T / 4,
-        # ∂²ℓ/∂(σₖ²)² = (2 sum_share_d_d_sigma2_d_sigma2[k] + sum_share_d_sigma2__sq[k]) / 4
-        ("sigma2", "sigma2", "j,j"): (
-            sums.sum_share_d_d_sigma2_d_sigma2 / 2 + sums.sum_share_d_sigma2__sq / 4
-        ),
+        # ∂²ℓ/∂σₖ² ∂σₕ² = −sum_share_share_d_sigma2_d_sigma2[k, h] / 4
+        ("sigma2", "sigma2", "j,k"): -sums.sum_share_share_d_sigma2_d_sigma2 / 4,
+        # ∂²ℓ/∂(σₖ²)² = (2 sum_share_d2_sigma2[k] + sum_share_d_sigma2_sq[k]) / 4
+        ("sigma2", "sigma2", "j,j"): sums.sum_share_d2_sigma2 / 2 + sums.sum_share_d_sigma2_sq / 4,
     }
 
 
 def row_sums(block: Block, weight: Array, mu: Array, sigma2: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     x = block.data["x"]
-    residual = x[:, None] - mu
+    residual = (x - mu[:, None]).T
     residual_squared = residual**2
     log_joint = floored_log(weight) - residual_squared / (2 * sigma2) - np.log(sigma2) / 2
     log_total = logsumexp(log_joint)
@@ -119,20 +115,14 @@ def row_sums(block: Block, weight: Array, mu: Array, sigma2: Array) -> Sums:
         # ∑ᵢ shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
         "sum_share_d_sigma2": block.dot(d_sigma2, share),
     }
-    d_d_sigma2_d_sigma2 = 1 / sigma2**2 - 2 * residual_squared / sigma2**3
+    d2_sigma2 = 1 / sigma2**2 - 2 * residual_squared / sigma2**3
     yield {
         # ∑ᵢ shareᵢₖ shareᵢₕ
         "sum_share_share": block.cross(share, share),
-        # ∑ᵢ shareᵢₖ
-        "curvature_weight_sum": block.sum(share),
         # ∑ᵢ (xᵢ − μₖ) shareᵢₖ shareᵢₕ
         "sum_residual_share_share": block.cross(residual * share, share),
-        # ∑ᵢ (xᵢ − μₖ) shareᵢₖ
-        "curvature_weight_mu_sum": block.dot(residual, share),
         # ∑ᵢ shareᵢₖ shareᵢₕ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
         "sum_share_share_d_sigma2": block.cross(share * d_sigma2, share),
-        # ∑ᵢ shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
-        "curvature_weight_sigma2_sum": block.dot(d_sigma2, share),
         # ∑ᵢ (xᵢ − μₖ) (xᵢ − μₕ) shareᵢₖ shareᵢₕ
         "weighted_scatter": block.cross(residual * share, residual * share),
         # ∑ᵢ (xᵢ − μₖ)² shareᵢₖ
@@ -144,16 +134,16 @@ def row_sums(block: Block, weight: Array, mu: Array, sigma2: Array) -> Sums:
         # ∑ᵢ shareᵢₖ shareᵢₕ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴) (1/σₕ² − (xᵢ − μₕ)² / σₕ⁴)
         "sum_share_share_d_sigma2_d_sigma2": block.cross(share * d_sigma2, share * d_sigma2),
         # ∑ᵢ shareᵢₖ (1/σₖ⁴ − 2 (xᵢ − μₖ)² / σₖ⁶)
-        "sum_share_d_d_sigma2_d_sigma2": block.dot(d_d_sigma2_d_sigma2, share),
+        "sum_share_d2_sigma2": block.dot(d2_sigma2, share),
         # ∑ᵢ shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)²
-        "sum_share_d_sigma2__sq": block.dot(d_sigma2**2, share),
+        "sum_share_d_sigma2_sq": block.dot(d_sigma2**2, share),
     }
 
 
 def log_density(block: Block, weight: Array, mu: Array, sigma2: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    residual = x[:, None] - mu
+    residual = (x - mu[:, None]).T
     log_joint = floored_log(weight) - residual**2 / (2 * sigma2) - np.log(sigma2) / 2
     log_total = logsumexp(log_joint)
     return log_total - np.log(2 * np.pi) / 2
@@ -162,10 +152,9 @@ def log_density(block: Block, weight: Array, mu: Array, sigma2: Array) -> Array:
 def responsibilities(block: Block, weight: Array, mu: Array, sigma2: Array) -> Array:
     """The E step: each component's share of each row."""
     x = block.data["x"]
-    residual = x[:, None] - mu
+    residual = (x - mu[:, None]).T
     log_joint = floored_log(weight) - residual**2 / (2 * sigma2) - np.log(sigma2) / 2
     log_total = logsumexp(log_joint)
-    # exp(log_joint[i, k] − log_total[i])
     return np.exp(log_joint - log_total[:, None])
 
 

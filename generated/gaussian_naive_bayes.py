@@ -175,7 +175,7 @@ def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     total_log_sigma2 = np.log(sigma2).sum(axis=1)
     residual = X - mu.take(y, axis=0)
     # ∑ⱼ (xᵢⱼ − μ[yᵢ, j])² / σ[yᵢ, j]²
-    distance = (residual**2 / sigma2.take(y, axis=0)).sum(axis=1)
+    distance = residual**2 / sigma2.take(y, axis=0) @ np.ones(d)
     log_prior = floored_log(prior)
     return log_prior[y] - total_log_sigma2[y] / 2 - distance / 2 - d * np.log(2 * np.pi) / 2
 

@@ -60,31 +60,25 @@ def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
     #   loc) / scale) + 1)
     yield [
         -sums.sum_log1p_scaled_residual,
-        -sums.sum_log1p_over_term,
+        -sums.sum_log1p_term,
         -sums.sum_exponential,
         -rows.n * np.log(scale),
         barrier(1, -loc * xi / scale, sums.min_x_xi_over_scale),
     ]
     yield {
-        # ∂ℓ/∂loc = (∑ᵢ 1/(ξ ((xᵢ − loc) / scale) + 1) + ξ ∑ᵢ 1/(1 + ξ (xᵢ − loc) / scale) −
-        #   sum_exponential_over_second_denominator) / scale
+        # ∂ℓ/∂loc = ((ξ + 1) ∑ᵢ 1/(1 + ξ (xᵢ − loc) / scale) − sum_exponential_over_denominator) /
+        #   scale
         "loc": (
-            (
-                sums.sum_inverse_second_denominator
-                + xi * sums.sum_inverse_denominator
-                - sums.sum_exponential_over_second_denominator
-            )
+            (sums.sum_inverse_denominator * (1 + xi) - sums.sum_exponential_over_denominator)
             / scale
         ),
-        # ∂ℓ/∂scale = ((1/scale) ∑ᵢ (xᵢ − loc) / (ξ ((xᵢ − loc) / scale) + 1) + (ξ/scale) ∑ᵢ (xᵢ −
-        #   loc) / (1 + ξ (xᵢ − loc) / scale) − n −
-        #   sum_residual_exponential_over_second_denominator/scale) / scale
+        # ∂ℓ/∂scale = (((ξ + 1) / scale) ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale) − n −
+        #   sum_residual_exponential_over_denominator/scale) / scale
         "scale": (
             (
-                sums.sum_residual_over_second_denominator / scale
-                + xi * sums.sum_residual_over_denominator / scale
+                sums.sum_residual_over_denominator * (1 + xi) / scale
                 - rows.n
-                - sums.sum_residual_exponential_over_second_denominator / scale
+                - sums.sum_residual_exponential_over_denominator / scale
             )
             / scale
         ),
@@ -97,53 +91,44 @@ def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
     }
     yield {
         ("loc", "loc"): (
-            (
-                xi * sums.sum_inverse_second_denominator_sq
-                + xi**2 * sums.sum_inverse_denominator_sq
-                - sums.sum_exponential_over_second_denominator_sq * (1 + xi)
-            )
+            (1 + xi)
+            * (xi * sums.sum_inverse_denominator_sq - sums.sum_exponential_over_denominator_sq)
             / scale**2
         ),
         ("loc", "scale"): (
             (
-                sums.sum_exponential_over_second_denominator
-                + xi * sums.sum_residual_over_second_denominator_sq / scale
-                + xi**2 * sums.sum_residual_over_denominator_sq / scale
-                - sums.sum_inverse_second_denominator
-                - xi * sums.sum_inverse_denominator
-                - sums.curvature_loc_scale_sum * (1 + xi) / scale
+                sums.sum_exponential_over_denominator
+                + xi * sums.sum_residual_over_denominator_sq * (1 + xi) / scale
+                - sums.sum_inverse_denominator * (1 + xi)
+                - sums.sum_residual_exponential_over_denominator_sq * (1 + xi) / scale
             )
             / scale**2
         ),
         ("loc", "xi"): (
             (
                 sums.sum_inverse_denominator
-                + sums.curvature_loc_xi_sum
-                + sums.sum_d_xi_exponential_over_second_denominator
-                - sums.sum_standardised_over_second_denominator_sq
-                - xi * sums.sum_residual_over_denominator_sq / scale
+                + sums.sum_d_xi_exponential_over_denominator
+                + sums.sum_residual_exponential_over_denominator_sq / scale
+                - sums.sum_residual_over_denominator_sq * (1 + xi) / scale
             )
             / scale
         ),
         ("scale", "scale"): (
             (
                 rows.n
-                + 2 * sums.sum_residual_exponential_over_second_denominator / scale
-                + xi * sums.sum_residual_sq_over_second_denominator_sq / scale**2
-                + xi**2 * sums.sum_residual_sq_over_denominator_sq / scale**2
-                - 2 * sums.sum_residual_over_second_denominator / scale
-                - sums.curvature_scale_sum * (1 + xi) / scale**2
-                - 2 * xi * sums.sum_residual_over_denominator / scale
+                + 2 * sums.sum_residual_exponential_over_denominator / scale
+                + xi * sums.sum_residual_sq_over_denominator_sq * (1 + xi) / scale**2
+                - sums.sum_residual_sq_exponential_over_denominator_sq * (1 + xi) / scale**2
+                - 2 * sums.sum_residual_over_denominator * (1 + xi) / scale
             )
             / scale**2
         ),
         ("scale", "xi"): (
             (
                 sums.sum_residual_over_denominator
-                + sums.sum_second_d_xi_exponential
-                + sums.second_curvature_scale_xi_sum
-                - sums.curvature_scale_xi_sum
-                - xi * sums.sum_residual_sq_over_denominator_sq / scale
+                + sums.sum_residual_d_xi_exponential_over_denominator
+                + sums.sum_residual_sq_exponential_over_denominator_sq / scale
+                - sums.sum_residual_sq_over_denominator_sq * (1 + xi) / scale
             )
             / scale**2
         ),
@@ -162,121 +147,80 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
     residual = x - loc
     scaled_residual = xi * residual / scale
     standardised = residual / scale
-    log1p_over_term = log1p_over(standardised, xi, 0)
-    exponential = np.exp(-log1p_over_term)
+    log1p_term = log1p_over(standardised, xi, 0)
+    exponential = np.exp(-log1p_term)
     yield {
         # ∑ᵢ log(1 + ξ (xᵢ − loc) / scale)
         "sum_log1p_scaled_residual": block.sum(np.log1p(scaled_residual)),
         # ∑ᵢ (1/ξ) log(ξ ((xᵢ − loc) / scale) + 1)
-        "sum_log1p_over_term": block.sum(log1p_over_term),
+        "sum_log1p_term": block.sum(log1p_term),
         # ∑ᵢ exponentialᵢ
         "sum_exponential": block.sum(exponential),
         # minᵢ ξ xᵢ / scale
         "min_x_xi_over_scale": block.min(x * xi / scale),
     }
     inverse_denominator = 1 / (1 + scaled_residual)
-    second_denominator = 1 + xi * standardised
-    inverse_second_denominator = 1 / second_denominator
-    d_log1p_over_term_d_xi = log1p_over(standardised, xi, 1)
+    d_log1p_term_d_xi = log1p_over(standardised, xi, 1)
     yield {
         # ∑ᵢ 1/(1 + ξ (xᵢ − loc) / scale)
         "sum_inverse_denominator": block.sum(inverse_denominator),
-        # ∑ᵢ 1/(ξ ((xᵢ − loc) / scale) + 1)
-        "sum_inverse_second_denominator": block.sum(inverse_second_denominator),
-        # ∑ᵢ exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)
-        "sum_exponential_over_second_denominator": block.dot(
-            inverse_second_denominator,
-            exponential,
-        ),
+        # ∑ᵢ exponentialᵢ / (1 + ξ (xᵢ − loc) / scale)
+        "sum_exponential_over_denominator": block.dot(inverse_denominator, exponential),
         # ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)
         "sum_residual_over_denominator": block.dot(residual, inverse_denominator),
-        # ∑ᵢ (xᵢ − loc) / (ξ ((xᵢ − loc) / scale) + 1)
-        "sum_residual_over_second_denominator": block.dot(residual, inverse_second_denominator),
-        # ∑ᵢ (xᵢ − loc) exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)
-        "sum_residual_exponential_over_second_denominator": block.dot(
+        # ∑ᵢ (xᵢ − loc) exponentialᵢ / (1 + ξ (xᵢ − loc) / scale)
+        "sum_residual_exponential_over_denominator": block.dot(
             residual,
-            exponential * inverse_second_denominator,
+            exponential * inverse_denominator,
         ),
         # ∑ᵢ (((xᵢ − loc) / scale) / (ξ (ξ ((xᵢ − loc) / scale) + 1)) − (1/ξ²) log(ξ ((xᵢ − loc) /
         #   scale) + 1))
-        "sum_d_xi": block.sum(d_log1p_over_term_d_xi),
-        # ∑ᵢ d_log1p_over_term_d_xi[i] exponentialᵢ
-        "sum_d_xi_exponential": block.dot(d_log1p_over_term_d_xi, exponential),
+        "sum_d_xi": block.sum(d_log1p_term_d_xi),
+        # ∑ᵢ d_log1p_term_d_xi[i] exponentialᵢ
+        "sum_d_xi_exponential": block.dot(d_log1p_term_d_xi, exponential),
     }
-    inverse_second_denominator_squared = inverse_second_denominator**2
     inverse_denominator_squared = inverse_denominator**2
-    d_xi = standardised / second_denominator**2
     residual_squared = residual**2
-    second_d_xi = residual * standardised / second_denominator**2
-    d2_log1p_over_term_d_xi = log1p_over(standardised, xi, 2)
+    d2_log1p_term_d_xi = log1p_over(standardised, xi, 2)
     yield {
         # ∑ᵢ 1/(ξ ((xᵢ − loc) / scale) + 1)²
-        "sum_inverse_second_denominator_sq": block.sum(inverse_second_denominator_squared),
-        # ∑ᵢ 1/(1 + ξ (xᵢ − loc) / scale)²
         "sum_inverse_denominator_sq": block.sum(inverse_denominator_squared),
-        # ∑ᵢ exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)²
-        "sum_exponential_over_second_denominator_sq": block.dot(
-            inverse_second_denominator_squared,
-            exponential,
-        ),
+        # ∑ᵢ exponentialᵢ / (1 + ξ (xᵢ − loc) / scale)²
+        "sum_exponential_over_denominator_sq": block.dot(inverse_denominator_squared, exponential),
         # ∑ᵢ (xᵢ − loc) / (ξ ((xᵢ − loc) / scale) + 1)²
-        "sum_residual_over_second_denominator_sq": block.dot(
-            residual,
-            inverse_second_denominator_squared,
-        ),
-        # ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)²
         "sum_residual_over_denominator_sq": block.dot(residual, inverse_denominator_squared),
-        # ∑ᵢ (xᵢ − loc) exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)²
-        "curvature_loc_scale_sum": block.dot(
+        # ∑ᵢ (xᵢ − loc) exponentialᵢ / (1 + ξ (xᵢ − loc) / scale)²
+        "sum_residual_exponential_over_denominator_sq": block.dot(
             residual,
-            exponential * inverse_second_denominator_squared,
+            exponential * inverse_denominator_squared,
         ),
-        # ∑ᵢ ((xᵢ − loc) / scale) / (ξ ((xᵢ − loc) / scale) + 1)²
-        "sum_standardised_over_second_denominator_sq": block.dot(
-            standardised,
-            inverse_second_denominator_squared,
-        ),
-        # ∑ᵢ d_xi[i] exponentialᵢ
-        "curvature_loc_xi_sum": block.dot(d_xi, exponential),
-        # ∑ᵢ d_log1p_over_term_d_xi[i] exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)
-        "sum_d_xi_exponential_over_second_denominator": block.dot(
-            d_log1p_over_term_d_xi,
-            exponential * inverse_second_denominator,
+        # ∑ᵢ d_log1p_term_d_xi[i] exponentialᵢ / (1 + ξ (xᵢ − loc) / scale)
+        "sum_d_xi_exponential_over_denominator": block.dot(
+            d_log1p_term_d_xi,
+            exponential * inverse_denominator,
         ),
         # ∑ᵢ (xᵢ − loc)² / (ξ ((xᵢ − loc) / scale) + 1)²
-        "sum_residual_sq_over_second_denominator_sq": block.dot(
-            inverse_second_denominator_squared,
-            residual_squared,
-        ),
-        # ∑ᵢ (xᵢ − loc)² / (1 + ξ (xᵢ − loc) / scale)²
         "sum_residual_sq_over_denominator_sq": block.dot(
             inverse_denominator_squared,
             residual_squared,
         ),
-        # ∑ᵢ (xᵢ − loc)² exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)²
-        "curvature_scale_sum": block.dot(
-            inverse_second_denominator_squared,
+        # ∑ᵢ (xᵢ − loc)² exponentialᵢ / (1 + ξ (xᵢ − loc) / scale)²
+        "sum_residual_sq_exponential_over_denominator_sq": block.dot(
+            inverse_denominator_squared,
             exponential * residual_squared,
         ),
-        # ∑ᵢ (xᵢ − loc) ((xᵢ − loc) / scale) / (ξ ((xᵢ − loc) / scale) + 1)²
-        "curvature_scale_xi_sum": block.dot(
+        # ∑ᵢ (xᵢ − loc) d_log1p_term_d_xi[i] exponentialᵢ / (1 + ξ (xᵢ − loc) / scale)
+        "sum_residual_d_xi_exponential_over_denominator": block.dot(
             residual,
-            standardised * inverse_second_denominator_squared,
-        ),
-        # ∑ᵢ second_d_xi[i] exponentialᵢ
-        "sum_second_d_xi_exponential": block.dot(second_d_xi, exponential),
-        # ∑ᵢ (xᵢ − loc) d_log1p_over_term_d_xi[i] exponentialᵢ / (ξ ((xᵢ − loc) / scale) + 1)
-        "second_curvature_scale_xi_sum": block.dot(
-            residual,
-            d_log1p_over_term_d_xi * exponential * inverse_second_denominator,
+            d_log1p_term_d_xi * exponential * inverse_denominator,
         ),
         # ∑ᵢ ((2/ξ²) log(ξ ((xᵢ − loc) / scale) + 1) − ((xᵢ − loc) / scale)² / (ξ ((xᵢ − loc) /
         #   scale) + 1)² − 2 ((xᵢ − loc) / scale) / (ξ (ξ ((xᵢ − loc) / scale) + 1))) / ξ
-        "sum_d2_xi": block.sum(d2_log1p_over_term_d_xi),
-        # ∑ᵢ d2_log1p_over_term_d_xi[i] exponentialᵢ
-        "sum_d2_xi_exponential": block.dot(d2_log1p_over_term_d_xi, exponential),
-        # ∑ᵢ d_log1p_over_term_d_xi[i]² exponentialᵢ
-        "sum_d_xi_sq_exponential": block.dot(d_log1p_over_term_d_xi**2, exponential),
+        "sum_d2_xi": block.sum(d2_log1p_term_d_xi),
+        # ∑ᵢ d2_log1p_term_d_xi[i] exponentialᵢ
+        "sum_d2_xi_exponential": block.dot(d2_log1p_term_d_xi, exponential),
+        # ∑ᵢ d_log1p_term_d_xi[i]² exponentialᵢ
+        "sum_d_xi_sq_exponential": block.dot(d_log1p_term_d_xi**2, exponential),
     }
 
 
@@ -284,13 +228,13 @@ def log_density(block: Block, loc: Array, scale: Array, xi: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
     residual = x - loc
-    log1p_over_term = log1p_over(residual / scale, xi, 0)
+    log1p_term = log1p_over(residual / scale, xi, 0)
     return (
         barrier(1, xi * (x - loc) / scale)
-        - log1p_over_term
+        - log1p_term
         - np.log(scale)
         - np.log1p(xi * residual / scale)
-        - np.exp(-log1p_over_term)
+        - np.exp(-log1p_term)
     )
 
 

@@ -65,9 +65,9 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     """With its denominators cleared the score has two terms, which must balance."""
     d = rows.sizes["d"]
     sums = rows.reduce(row_sums, mu)
-    second_total_sum_squares = rows.resolved(sums.sum_squares.sum(), rows.n * (mu @ mu))
+    sum_squares = rows.resolved(sums.sum_squares.sum(), rows.n * (mu @ mu))
     # σ² = (1/(n d)) ∑ᵢ ‖xᵢ − μ‖²
-    return second_total_sum_squares / (rows.n * d)
+    return sum_squares / (rows.n * d)
 
 
 def statistics(block: Block) -> Sums:

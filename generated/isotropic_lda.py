@@ -83,12 +83,9 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     d = rows.sizes["d"]
     sums = rows.reduce(row_sums, mu)
     stats = rows.reduce(statistics)
-    second_total_sum_squares = rows.resolved(
-        sums.sum_squares.sum(),
-        (stats.class_counts[:, None] * mu**2).sum(),
-    )
+    sum_squares = rows.resolved(sums.sum_squares.sum(), (stats.class_counts[:, None] * mu**2).sum())
     # σ² = (∑ᵢ ‖xᵢ − μ[yᵢ]‖² + ridge d) / (n d)
-    return (ridge * d + second_total_sum_squares) / (rows.n * d)
+    return (ridge * d + sum_squares) / (rows.n * d)
 
 
 def statistics(block: Block) -> Sums:

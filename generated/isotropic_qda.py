@@ -83,12 +83,12 @@ def estimate_sigma2(rows: Rows, mu: Array) -> Array:
     d = rows.sizes["d"]
     stats = rows.reduce(statistics)
     sums = rows.reduce(row_sums, mu)
-    second_total_class_sum_squares = rows.resolved(
+    sum_squares = rows.resolved(
         sums.class_sum_squares.sum(axis=1),
         stats.class_counts * contract("jk,jk->j", mu, mu),
     )
     # σₖ² = (∑[i: yᵢ = k] ‖xᵢ − μ[yᵢ]‖² + ridge d) / (d nₖ)
-    return (ridge * d + second_total_class_sum_squares) / (d * stats.class_counts)
+    return (ridge * d + sum_squares) / (d * stats.class_counts)
 
 
 def statistics(block: Block) -> Sums:
@@ -181,8 +181,8 @@ def log_density(block: Block, prior: Array, mu: Array, sigma2: Array) -> Array:
     residual = X - mu.take(y, axis=0)
     # ‖xᵢ − μ[yᵢ]‖²
     distance = contract("ij,ij->i", residual, residual)
-    log_prior = floored_log(prior)
     log_sigma2 = np.log(sigma2)
+    log_prior = floored_log(prior)
     return (
         log_prior[y]
         - d * log_sigma2[y] / 2

@@ -163,7 +163,7 @@ def log_density(block: Block, beta: Array, sigma2: Array) -> Array:
     y = block.data["y"]
     eta = X @ beta
     residual = y - eta
-    return (-residual**2 / sigma2 - np.log(2 * np.pi) - np.log(sigma2)) / 2
+    return (-(residual**2) / sigma2 - np.log(2 * np.pi) - np.log(sigma2)) / 2
 
 
 def prediction(block: Block, beta: Array, sigma2: Array) -> Array:

@@ -89,7 +89,7 @@ def row_sums(block: Block, beta: Array) -> Sums:
     complement = np.exp(-softplus_eta)
     yield {
         # ∑ᵢ expit(−xᵢᵀβ) expit(xᵢᵀβ) xᵢxᵢᵀ
-        "weighted_gram": block.cross(X, X, complement * probability),
+        "weighted_gram": block.cross(X, X, probability * complement),
     }
 
 

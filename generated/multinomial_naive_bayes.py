@@ -89,9 +89,10 @@ def statistics(block: Block) -> Sums:
     """The statistics of a block of rows that no parameter enters."""
     X = block.data["X"]
     y = block.data["y"]
+    d = block.sizes["d"]
     K = block.sizes["K"]
     # ∑ⱼ xᵢⱼ
-    total_X = X.sum(axis=1)
+    total_X = X @ np.ones(d)
     yield {
         # ∑ᵢ log Γ(∑ⱼ xᵢⱼ + 1)
         "sum_loggamma_term": block.sum(loggamma(1 + total_X)),
@@ -148,14 +149,15 @@ def log_density(block: Block, prior: Array, p: Array) -> Array:
     """The log-density of each row."""
     X = block.data["X"]
     y = block.data["y"]
+    d = block.sizes["d"]
     # ∑ⱼ log Γ(xᵢⱼ + 1)
-    total_loggamma_one_plus_X = loggamma(1 + X).sum(axis=1)
+    total_loggamma_one_plus_X = loggamma(1 + X) @ np.ones(d)
     log_p = floored_log(p)
     # ∑ⱼ xᵢⱼ log p[yᵢ, j]
     total_X_log_p = contract("ij,ij->i", log_p.take(y, axis=0), X)
     log_prior = floored_log(prior)
     # ∑ⱼ xᵢⱼ
-    total_X = X.sum(axis=1)
+    total_X = X @ np.ones(d)
     return log_prior[y] + total_X_log_p + loggamma(1 + total_X) - total_loggamma_one_plus_X
 
 

@@ -59,22 +59,6 @@ __all__ = [
 ]
 
 
-def sums_for_Sigma(block: Block, mu: Array) -> Sums:
-    """The sums over a block of rows that `update_Sigma` needs."""
-    X = block.data["X"]
-    responsibility = block.data["responsibility"]
-    residual = X[:, None, :] - mu
-    yield {
-        # ∑ᵢ responsibilityᵢₖ (xᵢ − μₖ)(xᵢ − μₖ)ᵀ
-        "sum_responsibility_residual_residual": block.contract(
-            "j,jk,jl->jkl",
-            responsibility,
-            residual,
-            residual,
-        ),
-    }
-
-
 def update_weight(rows: Rows) -> Array:
     """The entries must total one.
 
@@ -100,12 +84,12 @@ def update_Sigma(rows: Rows, mu: Array) -> Array:
     """Multiplying the score by the matrix on both sides leaves an equation linear in it."""
     expected = rows.reduce(expected_statistics)
     sums = rows.reduce(sums_for_Sigma, mu)
-    sum_responsibility_residual_residual = rows.resolved(
-        sums.sum_responsibility_residual_residual,
+    share_scatter = rows.resolved(
+        sums.share_scatter,
         expected.sum_responsibility[:, None, None] * mu[:, :, None] * mu[:, None, :],
     )
     # Σ[k] = (1/(∑ᵢ responsibilityᵢₖ)) ∑ᵢ responsibilityᵢₖ (xᵢ − μₖ)(xᵢ − μₖ)ᵀ
-    return sum_responsibility_residual_residual / expected.sum_responsibility[:, None, None]
+    return share_scatter / expected.sum_responsibility[:, None, None]
 
 
 def expected_statistics(block: Block) -> Sums:
@@ -117,6 +101,17 @@ def expected_statistics(block: Block) -> Sums:
         "sum_responsibility": block.sum(responsibility),
         # ∑ᵢ responsibilityᵢₖ xᵢ
         "sum_X_responsibility": block.cross(responsibility, X),
+    }
+
+
+def sums_for_Sigma(block: Block, mu: Array) -> Sums:
+    """The sums over a block of rows that `update_Sigma` needs."""
+    X = block.data["X"]
+    responsibility = block.data["responsibility"]
+    residual = X[:, None, :] - mu
+    yield {
+        # ∑ᵢ responsibilityᵢₖ (xᵢ − μₖ)(xᵢ − μₖ)ᵀ
+        "share_scatter": block.contract("j,jk,jl->jkl", responsibility, residual, residual),
     }
 
 
@@ -132,114 +127,81 @@ def derivatives(rows: Rows, weight: Array, mu: Array, Sigma: Array) -> Stages:
         "weight": sums.sum_share / weight,
         # ∂ℓ/∂μₖ = sum_scaled_residual_share[k]
         "mu": sums.sum_scaled_residual_share,
-        # ∂ℓ/∂Σ[k] = (1/2) sum_scaled_residual_scaled_residual_share[k] − (sum_share[k]/2) Σ[k]⁻¹
-        "Sigma": (
-            (
-                sums.sum_scaled_residual_scaled_residual_share
-                - Sigma_inverse * sums.sum_share[:, None, None]
-            )
-            / 2
-        ),
+        # ∂ℓ/∂Σ[k] = (1/2) share_scatter[k] − (sum_share[k]/2) Σ[k]⁻¹
+        "Sigma": (sums.share_scatter - Sigma_inverse * sums.sum_share[:, None, None]) / 2,
     }
     yield {
-        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_share[h, k] / (weightₖ weightₕ)
-        ("weight", "weight", "j,k"): -sums.sum_share_share.T / (weight[:, None] * weight),
-        # ∂²ℓ/∂weightₖ² = (curvature_weight_sum[k] − sum_share[k]) / weightₖ²
-        ("weight", "weight", "j,j"): (sums.curvature_weight_sum - sums.sum_share) / weight**2,
+        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_share[k, h] / (weightₖ weightₕ)
+        ("weight", "weight", "j,k"): -sums.sum_share_share / (weight[:, None] * weight),
         # ∂²ℓ/∂weightₖ ∂μₕ = −(1/weightₖ) sum_scaled_residual_share_share[h, k]
         ("weight", "mu", "j,kl"): (
             -sums.sum_scaled_residual_share_share.transpose(1, 0, 2) / weight[:, None, None]
         ),
-        # ∂²ℓ/∂weightₖ ∂μₖ = (1/weightₖ) curvature_weight_mu_sum[k]
-        ("weight", "mu", "j,jk"): sums.curvature_weight_mu_sum / weight[:, None],
+        # ∂²ℓ/∂weightₖ ∂μₖ = (1/weightₖ) sum_scaled_residual_share[k]
+        ("weight", "mu", "j,jk"): sums.sum_scaled_residual_share / weight[:, None],
         ("weight", "Sigma", "j,klm"): lambda: (
             (
-                Sigma_inverse * sums.sum_share_share.T[:, :, None, None]
-                - sums.sum_scaled_residual_scaled_residual_share_share.transpose(1, 0, 2, 3)
+                Sigma_inverse * sums.sum_share_share[:, :, None, None]
+                - sums.share_share_scatter.transpose(1, 0, 2, 3)
             )
             / (2 * weight[:, None, None, None])
         ),
         ("weight", "Sigma", "j,jkl"): lambda: (
-            (
-                sums.curvature_weight_Sigma_sum
-                - Sigma_inverse * sums.curvature_weight_sum[:, None, None]
-            )
+            (sums.share_scatter - Sigma_inverse * sums.sum_share[:, None, None])
             / (2 * weight[:, None, None])
         ),
-        # ∂²ℓ/∂μₖ ∂μₕᵀ = −curvature_mu_sum[h, k]ᵀ
-        ("mu", "mu", "jk,lm"): -sums.curvature_mu_sum.transpose(1, 3, 0, 2),
-        # ∂²ℓ/∂μₖ ∂μₖᵀ = curvature_weight_Sigma_sum[k] − sum_share[k] Σ[k]⁻¹
-        ("mu", "mu", "jk,jl"): (
-            sums.curvature_weight_Sigma_sum - Sigma_inverse * sums.sum_share[:, None, None]
-        ),
+        # ∂²ℓ/∂μₖ ∂μₕᵀ = −share_share_cross_scatter[k, h]
+        ("mu", "mu", "jk,lm"): -sums.share_share_cross_scatter.transpose(0, 2, 1, 3),
+        # ∂²ℓ/∂μₖ ∂μₖᵀ = share_scatter[k] − sum_share[k] Σ[k]⁻¹
+        ("mu", "mu", "jk,jl"): sums.share_scatter - Sigma_inverse * sums.sum_share[:, None, None],
         ("mu", "Sigma", "jk,lmp"): lambda: (
             (
                 (
                     Sigma_inverse
-                    * sums.second_curvature_mu_Sigma_sum.transpose(0, 2, 1)[:, :, :, None, None]
+                    * sums.sum_scaled_residual_share_share.transpose(0, 2, 1)[:, :, :, None, None]
                 )
-                - sums.curvature_mu_Sigma_sum.transpose(1, 4, 0, 2, 3)
+                - sums.share_share_cross_third_moment.transpose(1, 4, 0, 2, 3)
             )
             / 2
         ),
         ("mu", "Sigma", "jk,jlm"): lambda: (
-            sums.third_curvature_mu_Sigma_sum / 2
+            sums.share_third_moment / 2
             - Sigma_inverse[:, :, :, None] * sums.sum_scaled_residual_share[:, None, None, :]
-            - Sigma_inverse[:, None, :, :] * sums.curvature_weight_mu_sum[:, :, None, None] / 2
+            - Sigma_inverse[:, None] * sums.sum_scaled_residual_share[:, :, None, None] / 2
         ),
         ("Sigma", "Sigma", "jkl,mpq"): lambda: (
             (
                 (
                     Sigma_inverse[:, :, :, None, None, None]
-                    * sums.sum_scaled_residual_scaled_residual_share_share.transpose(1, 0, 2, 3)[:, None, None, :, :, :]
+                    * sums.share_share_scatter.transpose(1, 0, 2, 3)[:, None, None]
                 )
                 + (
                     Sigma_inverse
-                    * sums.second_curvature_Sigma_sum.transpose(0, 2, 3, 1)[:, :, :, :, None, None]
+                    * sums.share_share_scatter.transpose(0, 2, 3, 1)[:, :, :, :, None, None]
                 )
-                - sums.curvature_Sigma_sum.transpose(1, 4, 5, 0, 2, 3)
+                - sums.share_share_cross_fourth_moment.transpose(0, 2, 3, 1, 4, 5)
                 - (
                     Sigma_inverse[:, :, :, None, None, None]
                     * Sigma_inverse
-                    * sums.sum_share_share.T[:, None, None, :, None, None]
+                    * sums.sum_share_share[:, None, None, :, None, None]
                 )
             )
             / 4
         ),
         ("Sigma", "Sigma", "jkl,jmp"): lambda: (
-            sums.third_curvature_Sigma_sum / 4
+            sums.share_fourth_moment / 4
             + (
-                Sigma_inverse[:, :, :, None, None]
-                * Sigma_inverse[:, None, None, :, :]
-                * sums.curvature_weight_sum[:, None, None, None, None]
+                sums.sum_share[:, None, None, None, None]
+                * (
+                    Sigma_inverse[:, :, :, None, None] * Sigma_inverse[:, None, None]
+                    + 2 * Sigma_inverse[:, :, None, :, None] * Sigma_inverse[:, None, :, None]
+                )
                 / 4
             )
-            + (
-                Sigma_inverse[:, :, None, :, None]
-                * Sigma_inverse[:, None, :, None, :]
-                * sums.sum_share[:, None, None, None, None]
-                / 2
-            )
-            - (
-                Sigma_inverse[:, :, :, None, None]
-                * sums.curvature_weight_Sigma_sum[:, None, None, :, :]
-                / 4
-            )
-            - (
-                Sigma_inverse[:, :, None, :, None]
-                * sums.sum_scaled_residual_scaled_residual_share[:, None, :, None, :]
-                / 2
-            )
-            - (
-                Sigma_inverse[:, None, :, :, None]
-                * sums.sum_scaled_residual_scaled_residual_share[:, :, None, None, :]
-                / 2
-            )
-            - (
-                Sigma_inverse[:, None, None, :, :]
-                * sums.curvature_weight_Sigma_sum[:, :, :, None, None]
-                / 4
-            )
+            - Sigma_inverse[:, :, :, None, None] * sums.share_scatter[:, None, None] / 4
+            - Sigma_inverse[:, :, None, :, None] * sums.share_scatter[:, None, :, None] / 2
+            - Sigma_inverse[:, None, :, :, None] * sums.share_scatter[:, :, None, None] / 2
+            - Sigma_inverse[:, None, None] * sums.share_scatter[:, :, :, None, None] / 4
         ),
     }
 
@@ -274,18 +236,11 @@ def row_sums(
         # ∑ᵢ shareᵢₖ Σ[k]⁻¹(xᵢ − μₖ)
         "sum_scaled_residual_share": block.contract("j,jk->jk", share, scaled_residual),
         # ∑ᵢ shareᵢₖ Σ[k]⁻¹(xᵢ − μₖ)(xᵢ − μₖ)ᵀΣ[k]⁻¹
-        "sum_scaled_residual_scaled_residual_share": block.contract(
-            "j,jk,jl->jkl",
-            share,
-            scaled_residual,
-            scaled_residual,
-        ),
+        "share_scatter": block.contract("j,jk,jl->jkl", share, scaled_residual, scaled_residual),
     }
     yield {
         # ∑ᵢ shareᵢₖ shareᵢₕ
         "sum_share_share": block.cross(share, share),
-        # ∑ᵢ shareᵢₖ
-        "curvature_weight_sum": block.sum(share),
         # ∑ᵢ shareᵢₖ shareᵢₕ Σ[k]⁻¹(xᵢ − μₖ)
         "sum_scaled_residual_share_share": block.contract(
             "j,jk,l->jlk",
@@ -293,25 +248,16 @@ def row_sums(
             scaled_residual,
             share,
         ),
-        # ∑ᵢ shareᵢₖ Σ[k]⁻¹(xᵢ − μₖ)
-        "curvature_weight_mu_sum": block.contract("j,jk->jk", share, scaled_residual),
         # ∑ᵢ shareᵢₖ shareᵢₕ Σ[k]⁻¹(xᵢ − μₖ)(xᵢ − μₖ)ᵀΣ[k]⁻¹
-        "sum_scaled_residual_scaled_residual_share_share": block.contract(
+        "share_share_scatter": block.contract(
             "j,jk,jl,m->jmkl",
             share,
             scaled_residual,
             scaled_residual,
             share,
         ),
-        # ∑ᵢ shareᵢₖ Σ[k]⁻¹(xᵢ − μₖ)(xᵢ − μₖ)ᵀΣ[k]⁻¹
-        "curvature_weight_Sigma_sum": block.contract(
-            "j,jk,jl->jkl",
-            share,
-            scaled_residual,
-            scaled_residual,
-        ),
         # ∑ᵢ shareᵢₖ shareᵢₕ Σ[k]⁻¹(xᵢ − μₖ)(xᵢ − μₕ)ᵀΣ[h]⁻¹
-        "curvature_mu_sum": block.contract(
+        "share_share_cross_scatter": block.contract(
             "j,jk,l,lm->jlkm",
             share,
             scaled_residual,
@@ -319,7 +265,7 @@ def row_sums(
             scaled_residual,
         ),
         # ∑ᵢ shareᵢₖ shareᵢₕ [Σ[k]⁻¹(xᵢ − μₖ)]ⱼ [Σ[k]⁻¹(xᵢ − μₖ)]ₗ [Σ[h]⁻¹(xᵢ − μₕ)]ₘ
-        "curvature_mu_Sigma_sum": block.contract(
+        "share_share_cross_third_moment": block.contract(
             "j,jk,jl,m,mp->jmklp",
             share,
             scaled_residual,
@@ -327,15 +273,8 @@ def row_sums(
             share,
             scaled_residual,
         ),
-        # ∑ᵢ shareᵢₖ shareᵢₕ Σ[k]⁻¹(xᵢ − μₖ)
-        "second_curvature_mu_Sigma_sum": block.contract(
-            "j,jk,l->jlk",
-            share,
-            scaled_residual,
-            share,
-        ),
         # ∑ᵢ shareᵢₖ [Σ[k]⁻¹(xᵢ − μₖ)]ⱼ [Σ[k]⁻¹(xᵢ − μₖ)]ₗ [Σ[k]⁻¹(xᵢ − μₖ)]ₘ
-        "third_curvature_mu_Sigma_sum": block.contract(
+        "share_third_moment": block.contract(
             "j,jk,jl,jm->jklm",
             share,
             scaled_residual,
@@ -344,7 +283,7 @@ def row_sums(
         ),
         # ∑ᵢ shareᵢₖ shareᵢₕ [Σ[k]⁻¹(xᵢ − μₖ)]ⱼ [Σ[k]⁻¹(xᵢ − μₖ)]ₗ [Σ[h]⁻¹(xᵢ − μₕ)]ₘ [Σ[h]⁻¹(xᵢ −
         #   μₕ)]ᵣ
-        "curvature_Sigma_sum": block.contract(
+        "share_share_cross_fourth_moment": block.contract(
             "j,jk,jl,m,mp,mq->jmklpq",
             share,
             scaled_residual,
@@ -353,16 +292,8 @@ def row_sums(
             scaled_residual,
             scaled_residual,
         ),
-        # ∑ᵢ shareᵢₖ shareᵢₕ Σ[k]⁻¹(xᵢ − μₖ)(xᵢ − μₖ)ᵀΣ[k]⁻¹
-        "second_curvature_Sigma_sum": block.contract(
-            "j,jk,jl,m->jmkl",
-            share,
-            scaled_residual,
-            scaled_residual,
-            share,
-        ),
         # ∑ᵢ shareᵢₖ [Σ[k]⁻¹(xᵢ − μₖ)]ⱼ [Σ[k]⁻¹(xᵢ − μₖ)]ₗ [Σ[k]⁻¹(xᵢ − μₖ)]ₘ [Σ[k]⁻¹(xᵢ − μₖ)]ᵣ
-        "third_curvature_Sigma_sum": block.contract(
+        "share_fourth_moment": block.contract(
             "j,jk,jl,jm,jp->jklmp",
             share,
             scaled_residual,
@@ -403,7 +334,6 @@ def responsibilities(block: Block, weight: Array, mu: Array, Sigma: Array) -> Ar
         - d * (np.log(2) + np.log(np.pi)) / 2
     )
     log_total = logsumexp(log_joint)
-    # exp(log_joint[i, k] − log_total[i])
     return np.exp(log_joint - log_total[:, None])
 
 

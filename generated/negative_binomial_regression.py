@@ -101,9 +101,9 @@ def derivatives(rows: Rows, beta: Array, r: Array) -> Stages:
         # ∂²ℓ/∂β ∂r = sum_X_curvature_beta_r
         ("beta", "r", "j,"): sums.sum_X_curvature_beta_r,
         ("r", "r"): (
-            sums.sum_y_exp_minus_two_log_total
+            sums.sum_y_exp_minus_log_total_sq
             + sums.sum_trigamma_y_plus_r
-            + r * sums.sum_exp_minus_two_log_total
+            + r * sums.sum_exp_minus_log_total_sq
             + rows.n * (1 / r - trigamma(r))
             - 2 * sums.sum_exp_minus_log_total
         ),
@@ -140,26 +140,18 @@ def row_sums(block: Block, beta: Array, r: Array) -> Sums:
         # ∑ᵢ ψ(yᵢ + r)
         "sum_digamma_y_plus_r": block.sum(digamma(y_plus_r)),
     }
-    second_share = np.exp(2 * eta - 2 * log_total)
-    curvature_beta = share * (y + r) - second_share * (y + r)
-    third_share = np.exp(log_total - eta)
-    curvature_beta_r = (
-        (third_share**2)
-        * share
-        * second_share**2
-        * (exp_minus_log_total * (y + r) - 1)
-        * np.exp(2 * log_total - 2 * eta)
-    )
-    exp_minus_two_log_total = np.exp(-2 * log_total)
+    curvature_beta = share * (y + r - share * (y + r))
+    curvature_beta_r = share * (exp_minus_log_total * (y + r) - 1)
+    exp_minus_log_total_squared = exp_minus_log_total**2
     yield {
         # ∑ᵢ curvature_beta[i] xᵢxᵢᵀ
         "weighted_gram": block.cross(X, X, curvature_beta),
         # Xᵀ curvature_beta_r
         "sum_X_curvature_beta_r": block.cross(X, curvature_beta_r),
-        # ∑ᵢ yᵢ exp_minus_two_log_total[i]
-        "sum_y_exp_minus_two_log_total": block.dot(y, exp_minus_two_log_total),
+        # ∑ᵢ yᵢ exp_minus_log_total[i]²
+        "sum_y_exp_minus_log_total_sq": block.dot(y, exp_minus_log_total_squared),
         # ∑ᵢ exp(−2 log(r + exp(xᵢᵀβ)))
-        "sum_exp_minus_two_log_total": block.sum(exp_minus_two_log_total),
+        "sum_exp_minus_log_total_sq": block.sum(exp_minus_log_total_squared),
         # ∑ᵢ ψ′(yᵢ + r)
         "sum_trigamma_y_plus_r": block.sum(trigamma(y_plus_r)),
     }

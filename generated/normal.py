@@ -120,7 +120,7 @@ def log_density(block: Block, mu: Array, sigma2: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
     residual = x - mu
-    return (-residual**2 / sigma2 - np.log(2 * np.pi) - np.log(sigma2)) / 2
+    return (-(residual**2) / sigma2 - np.log(2 * np.pi) - np.log(sigma2)) / 2
 
 
 @cache

@@ -96,16 +96,14 @@ def derivatives(rows: Rows, weight: Array, rate: Array) -> Stages:
         "rate": sums.sum_share_d_rate,
     }
     yield {
-        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_share[h, k] / (weightₖ weightₕ)
-        ("weight", "weight", "j,k"): -sums.sum_share_share.T / (weight[:, None] * weight),
-        # ∂²ℓ/∂weightₖ² = (curvature_weight_sum[k] − sum_share[k]) / weightₖ²
-        ("weight", "weight", "j,j"): (sums.curvature_weight_sum - sums.sum_share) / weight**2,
+        # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_share[k, h] / (weightₖ weightₕ)
+        ("weight", "weight", "j,k"): -sums.sum_share_share / (weight[:, None] * weight),
         # ∂²ℓ/∂weightₖ ∂rateₕ = −sum_share_share_d_rate[h, k] / weightₖ
         ("weight", "rate", "j,k"): -sums.sum_share_share_d_rate.T / weight[:, None],
-        # ∂²ℓ/∂weightₖ ∂rateₖ = sum_share_d_log_joint_d_rate[k]/weightₖ
-        ("weight", "rate", "j,j"): sums.sum_share_d_log_joint_d_rate / weight,
-        # ∂²ℓ/∂rateₖ ∂rateₕ = −sum_share_share_d_rate_d_rate[h, k]
-        ("rate", "rate", "j,k"): -sums.sum_share_share_d_rate_d_rate.T,
+        # ∂²ℓ/∂weightₖ ∂rateₖ = sum_share_d_rate[k]/weightₖ
+        ("weight", "rate", "j,j"): sums.sum_share_d_rate / weight,
+        # ∂²ℓ/∂rateₖ ∂rateₕ = −sum_share_share_d_rate_d_rate[k, h]
+        ("rate", "rate", "j,k"): -sums.sum_share_share_d_rate_d_rate,
         # ∂²ℓ/∂rateₖ² = sum_share_d_rate_sq[k] − sum_x_share[k]/rateₖ²
         ("rate", "rate", "j,j"): sums.sum_share_d_rate_sq - sums.sum_x_share / rate**2,
     }
@@ -115,16 +113,14 @@ def row_sums(block: Block, weight: Array, rate: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     x = block.data["x"]
     loggamma_one_plus_x = block.once("loggamma_one_plus_x", lambda: loggamma(1 + x))
-    log_joint = (
-        floored_log(weight) + x[:, None] * floored_log(rate) - loggamma_one_plus_x[:, None] - rate
-    )
+    log_joint = (floored_log(weight[:, None]) + x * floored_log(rate[:, None]) - loggamma_one_plus_x - rate[:, None]).T
     log_total = logsumexp(log_joint)
     yield {
         # ∑ᵢ log_total[i]
         "sum_log_total": block.sum(log_total),
     }
     share = np.exp(log_joint - log_total[:, None])
-    d_log_joint_d_rate = x[:, None] / rate - 1
+    d_log_joint_d_rate = (x / rate[:, None] - 1).T
     yield {
         # ∑ᵢ shareᵢₖ
         "sum_share": block.sum(share),
@@ -134,12 +130,8 @@ def row_sums(block: Block, weight: Array, rate: Array) -> Sums:
     yield {
         # ∑ᵢ shareᵢₖ shareᵢₕ
         "sum_share_share": block.cross(share, share),
-        # ∑ᵢ shareᵢₖ
-        "curvature_weight_sum": block.sum(share),
         # ∑ᵢ shareᵢₖ shareᵢₕ (xᵢ/rateₖ − 1)
         "sum_share_share_d_rate": block.cross(share * d_log_joint_d_rate, share),
-        # ∑ᵢ shareᵢₖ (xᵢ/rateₖ − 1)
-        "sum_share_d_log_joint_d_rate": block.dot(d_log_joint_d_rate, share),
         # ∑ᵢ shareᵢₖ shareᵢₕ (xᵢ/rateₖ − 1) (xᵢ/rateₕ − 1)
         "sum_share_share_d_rate_d_rate": block.cross(
             share * d_log_joint_d_rate,
@@ -155,20 +147,15 @@ def row_sums(block: Block, weight: Array, rate: Array) -> Sums:
 def log_density(block: Block, weight: Array, rate: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    log_joint = (
-        floored_log(weight) + x[:, None] * floored_log(rate) - rate - loggamma(1 + x[:, None])
-    )
+    log_joint = (floored_log(weight[:, None]) + x * floored_log(rate[:, None]) - rate[:, None] - loggamma(1 + x)).T
     return logsumexp(log_joint)
 
 
 def responsibilities(block: Block, weight: Array, rate: Array) -> Array:
     """The E step: each component's share of each row."""
     x = block.data["x"]
-    log_joint = (
-        floored_log(weight) + x[:, None] * floored_log(rate) - rate - loggamma(1 + x[:, None])
-    )
+    log_joint = (floored_log(weight[:, None]) + x * floored_log(rate[:, None]) - rate[:, None] - loggamma(1 + x)).T
     log_total = logsumexp(log_joint)
-    # exp((log weightₖ + xᵢ log rateₖ − rateₖ − log Γ(xᵢ + 1)) − log_total[i])
     return np.exp(log_joint - log_total[:, None])
 
 

@@ -151,10 +151,10 @@ def derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stages:
                 (
                     stats.class_counts[:, None, None, None, None]
                     * Sigma_inverse[:, :, None, :, None]
-                    * Sigma_inverse[:, None, :, None, :]
+                    * Sigma_inverse[:, None, :, None]
                 )
-                - Sigma_inverse[:, :, None, :, None] * sandwich[:, None, :, None, :]
-                - Sigma_inverse[:, None, :, :, None] * sandwich[:, :, None, None, :]
+                - Sigma_inverse[:, :, None, :, None] * sandwich[:, None, :, None]
+                - Sigma_inverse[:, None, :, :, None] * sandwich[:, :, None, None]
             )
             / 2
         ),
@@ -192,8 +192,8 @@ def prior_derivatives(rows: Rows, prior: Array, mu: Array, Sigma: Array) -> Stag
         ("Sigma", "Sigma", "jkl,jmp"): lambda: (
             -ridge
             * (
-                Sigma_inverse[:, :, None, :, None] * Sigma_inverse_squared[:, None, :, None, :]
-                + Sigma_inverse[:, None, :, :, None] * Sigma_inverse_squared[:, :, None, None, :]
+                Sigma_inverse[:, :, None, :, None] * Sigma_inverse_squared[:, None, :, None]
+                + Sigma_inverse[:, None, :, :, None] * Sigma_inverse_squared[:, :, None, None]
             )
             / 2
         ),

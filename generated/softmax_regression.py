@@ -66,7 +66,8 @@ def derivatives(rows: Rows, beta: Array) -> Stages:
     yield {
         # ∂²ℓ/∂βₖ ∂βₖᵀ = −∑ᵢ exp(xᵢᵀβₖ − log ∑ₕ exp(xᵢᵀβₕ)) xᵢxᵢᵀ
         ("beta", "beta", "jk,jl"): -sums.weighted_gram,
-        ("beta", "beta", "jk,lm"): sums.sum_X_X_share_share.transpose(1, 2, 0, 3),
+        # ∂²ℓ/∂βₖ ∂βₕᵀ = sum_X_X_share_share[k, h]
+        ("beta", "beta", "jk,lm"): sums.sum_X_X_share_share.transpose(0, 2, 1, 3),
     }
 
 

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from derive.runtime import (
+    Accumulator,
     Array,
     Block,
     Bounds,
@@ -31,6 +32,7 @@ from derive.runtime import (
     Parameter,
     Rows,
     Stages,
+    Sufficient,
     Sums,
     load_fit,
     log_ive,
@@ -42,6 +44,7 @@ __all__ = [
     "FitError",
     "NoMaximumError",
     "NotIdentifiedError",
+    "accumulator",
     "fit",
     "fit_groups",
     "gradient",
@@ -71,11 +74,14 @@ def statistics(block: Block) -> Sums:
 
 def derivatives(rows: Rows, mu: Array, kappa: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
-    sums = rows.reduce(row_sums, mu)
+    stats = rows.reduce(statistics)
+    sin_mu = np.sin(mu)
+    cos_mu = np.cos(mu)
     log_ive0_kappa = log_ive(0, kappa)
     # ℓ = κ ∑ᵢ cos(xᵢ − μ) − n κ − n log(2π) − n (log I₀(κ) − κ)
     yield [
-        kappa * sums.sum_cos_residual,
+        stats.sum_sin_x * kappa * sin_mu,
+        stats.sum_cos_x * kappa * cos_mu,
         -rows.n * kappa,
         -rows.n * np.log(2 * np.pi),
         -rows.n * log_ive0_kappa,
@@ -83,35 +89,21 @@ def derivatives(rows: Rows, mu: Array, kappa: Array) -> Stages:
     log_ive1_kappa = log_ive(1, kappa)
     exponential = np.exp(log_ive1_kappa - log_ive0_kappa)
     yield {
-        # ∂ℓ/∂μ = κ ∑ᵢ sin(xᵢ − μ)
-        "mu": kappa * sums.sum_sin_residual,
-        # ∂ℓ/∂κ = ∑ᵢ cos(xᵢ − μ) − n exp((log I₁(κ) − κ) − (log I₀(κ) − κ))
-        "kappa": sums.sum_cos_residual - rows.n * exponential,
+        # ∂ℓ/∂μ = κ (cos(μ) ∑ᵢ sin(xᵢ) − sin(μ) ∑ᵢ cos(xᵢ))
+        "mu": kappa * (stats.sum_sin_x * cos_mu - stats.sum_cos_x * sin_mu),
+        # ∂ℓ/∂κ = sin(μ) ∑ᵢ sin(xᵢ) + cos(μ) ∑ᵢ cos(xᵢ) − n exp((log I₁(κ) − κ) − (log I₀(κ) − κ))
+        "kappa": stats.sum_sin_x * sin_mu + stats.sum_cos_x * cos_mu - rows.n * exponential,
     }
     yield {
-        # ∂²ℓ/∂μ² = −κ ∑ᵢ cos(xᵢ − μ)
-        ("mu", "mu"): -kappa * sums.sum_cos_residual,
-        # ∂²ℓ/∂μ ∂κ = ∑ᵢ sin(xᵢ − μ)
-        ("mu", "kappa"): sums.sum_sin_residual,
+        # ∂²ℓ/∂μ² = −κ (sin(μ) ∑ᵢ sin(xᵢ) + cos(μ) ∑ᵢ cos(xᵢ))
+        ("mu", "mu"): -kappa * (stats.sum_sin_x * sin_mu + stats.sum_cos_x * cos_mu),
+        # ∂²ℓ/∂μ ∂κ = cos(μ) ∑ᵢ sin(xᵢ) − sin(μ) ∑ᵢ cos(xᵢ)
+        ("mu", "kappa"): stats.sum_sin_x * cos_mu - stats.sum_cos_x * sin_mu,
         ("kappa", "kappa"): (
             -rows.n
             * exponential
             * (1 / kappa + np.exp(log_ive(2, kappa) - log_ive1_kappa) - exponential)
         ),
-    }
-
-
-def row_sums(block: Block, mu: Array) -> Sums:
-    """The sums over a block of rows that `derivatives` needs, an order at a time."""
-    x = block.data["x"]
-    residual = x - mu
-    yield {
-        # ∑ᵢ cos(xᵢ − μ)
-        "sum_cos_residual": block.sum(np.cos(residual)),
-    }
-    yield {
-        # ∑ᵢ sin(xᵢ − μ)
-        "sum_sin_residual": block.sum(np.sin(residual)),
     }
 
 
@@ -132,6 +124,7 @@ def estimator() -> Estimator:
         derivatives=derivatives,
         closed_forms=[ClosedForm(["mu"], estimate_mu)],
         is_global=True,
+        reads_rows_once=True,
         log_density=log_density,
     )
 
@@ -158,6 +151,12 @@ def fit(
 def fit_groups(x: Any = None, *, weights: Any = None, by: Any, **options: Any) -> GroupFits:
     """One fit for each label in `by`. A group without a maximum is NaN, with its reason."""
     return estimator().fit_groups([x], weights, {}, by, options)
+
+
+def accumulator(*, missing: str = "raise") -> Accumulator:
+    """Statistics to `update` a batch at a time, `merge` with others, and `fit`."""
+    sufficient = Sufficient(statistics=statistics, totals=["sum_sin_x", "sum_cos_x"])
+    return Accumulator(estimator(), sufficient, {}, missing)
 
 
 def loglik(params: Mapping[str, Any], x: Any, *, weights: Any = None) -> float:
