@@ -225,6 +225,8 @@ class _Ascent:
                     if probe and probe.value > point.value - point.noise:
                         self.strides += [side] * 3
                         return self._abandoned()
+        if model.least < 1e-12 and not self._is_curved_beyond_rounding(model):
+            return self._ended(End.FLAT)
         last = chart.moved(point.vector, model.axes @ model.amounts())
         if model.grain < 1e-3:
             self.point = Summit(point, last, model.decrement, self.drift)
@@ -233,6 +235,17 @@ class _Ascent:
         coarse = model.grain > 1e-9 * self.root_n
         result.doubtful = doubtful or coarse or worst > 1e-10 or model.least < 1e-8
         return result
+
+    def _is_curved_beyond_rounding(self, model: Quadratic) -> bool:
+        """A point one rounding off a curved ridge looks like a very weak maximum."""
+        values = self.point.vector[self.chart.tangent.own]
+        nudge = 4 * EPSILON * np.abs(values / model.slope) * np.sign(model.axes[:, -1])
+        for side in (nudge, -nudge):
+            beside = self._try(side, 2)
+            other = beside and Quadratic(beside, self.chart)
+            if not (other and other.is_finite and other.is_peaked and other.drift(model) < 0.5):
+                return False
+        return True
 
     def _abandoned(self) -> Climb:
         heading, model = self._heading(), self.model

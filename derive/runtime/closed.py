@@ -63,7 +63,7 @@ class InadmissibleError(Exception):
             )
         return NoMaximumError(
             f"The likelihood keeps rising as {names} goes to {reached:g}, which is outside its "
-            "domain. Constant data do this. "
+            "domain. The data vary too little to stop it. "
             + with_remedy(spec, data, "Add rows that differ, or hold the parameter with fixed=")
         )
 

@@ -36,7 +36,7 @@ def search(terrain: Terrain, given: Values, is_global: bool) -> Climb | None:
         for larger in later:
             ends = _carried_over(larger, ends, _ROUGH)
         best = _best(_carried_over(terrain, ends), given)
-        if best and (best.is_peak or is_global):
+        if best and (best.is_peak or best.end is End.RUNAWAY or is_global):
             return best
     elif not rows.is_plain and rows.length <= 2 * length:
         terrain = terrain.on(rows.sample(length))
@@ -54,29 +54,49 @@ def _sampled(terrain: Terrain, length: int, extremes: bool) -> Terrain:
 
 def _carried_over(terrain: Terrain, rough: list[Climb], tolerance: float = 1e-6) -> list[Climb]:
     """The climbs on more rows, from the best maxima of a sample."""
+    ends: list[Climb] = []
+    if (
+        (best := _best(rough, {}))
+        and not best.is_peak
+        and (start := terrain.at_vector(best.trail[0][0]))
+    ):
+        # More rows may give a maximum where the sample had none, so that climb is made afresh.
+        ends.append(_any_climb(terrain, start, [], MOST_ITERATIONS, tolerance))
+    if not has_corners(terrain):
+        # This close to the top, a closed form would only cost another pass over the rows.
+        kept = [step for step in terrain.steps if step.kind != "root" or step.may_vanish]
+        terrain = dataclasses.replace(terrain, steps=kept)
+    for peak in _rivals(rough):
+        if tolerance != _ROUGH and (polished := polish(terrain, peak)):
+            ends.append(polished)
+        elif start := terrain.at(off_edges(terrain, peak.point.values)):
+            ends.append(_any_climb(terrain, start, ends, MOST_ITERATIONS, tolerance, scan=True))
+    return ends
+
+
+def _rivals(rough: list[Climb]) -> list[Climb]:
+    """The distinct maxima that are close enough on a sample for it to have ranked them wrongly."""
     peaks = sorted((end for end in rough if end.is_peak), key=lambda end: -end.point.value)
     if not peaks:
         return []
     rows = peaks[0].point.objective.rows
-    # A sample can rank two maxima wrongly only if they are close on it.
-    margin = 3 * float(rows.n) / math.sqrt(min(rows.length, rows.n))
-    distinct = {round(end.point.value, 1): end for end in peaks}.values()
-    rivals = [end for end in distinct if end.point.value > peaks[0].point.value - margin]
-    # This close to the top, a closed form would only cost another pass over the rows.
-    kept = [step for step in terrain.steps if step.kind != "root" or step.may_vanish]
-    if not has_corners(terrain):
-        terrain = dataclasses.replace(terrain, steps=kept)
-    ends: list[Climb] = []
-    for peak in rivals[:4]:
-        if tolerance != _ROUGH and (polished := polish(terrain, peak)):
-            ends.append(polished)
-        elif start := terrain.at(off_edges(terrain, peak.point.values)):
-            if has_corners(terrain):
-                ends.append(climb_with_corners(terrain, start, scan=True))
-            else:
-                known = [end for end in ends if end.end is End.MAXIMUM]
-                ends.append(climb(terrain, start, known, tolerance=tolerance))
-    return ends
+    lowest = peaks[0].point.value - 3 * float(rows.n) / math.sqrt(min(rows.length, rows.n))
+    distinct = {round(end.point.value, 1): end for end in peaks if end.point.value >= lowest}
+    return list(distinct.values())[:4]
+
+
+def _any_climb(
+    terrain: Terrain,
+    point: Point,
+    earlier: list[Climb],
+    iterations: int,
+    tolerance: float,
+    scan: bool = False,
+) -> Climb:
+    if has_corners(terrain):
+        return climb_with_corners(terrain, point, scan)
+    known = [end for end in earlier if end.end is End.MAXIMUM]
+    return climb(terrain, point, known, iterations, tolerance)
 
 
 class _Search:
@@ -132,10 +152,7 @@ class _Search:
             self.ends.append(self._climb(terrain, point, iterations))
 
     def _climb(self, terrain: Terrain, point: Point, iterations: int) -> Climb:
-        if self.has_corners:
-            return climb_with_corners(terrain, point, scan=False)
-        known = [end for end in self.ends if end.end is End.MAXIMUM]
-        return climb(terrain, point, known, iterations, self.tolerance)
+        return _any_climb(terrain, point, self.ends, iterations, self.tolerance)
 
     def _from_each(self, starts: Iterable[Values]) -> None:
         for start in starts:

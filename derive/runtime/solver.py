@@ -12,7 +12,7 @@ from derive.runtime.ascent import ascend_gradient
 from derive.runtime.basis import conditioned
 from derive.runtime.chart import Box
 from derive.runtime.closed import InadmissibleError, apply_steps, fits_exactly, solved_by
-from derive.runtime.errors import FitError, NoMaximumError
+from derive.runtime.errors import ConvergenceError, FitError, NoMaximumError, NotIdentifiedError
 from derive.runtime.inputs import Dataset
 from derive.runtime.layout import Layout, Tangent
 from derive.runtime.linalg import least_eigenvalue
@@ -24,7 +24,7 @@ from derive.runtime.search import search
 from derive.runtime.spec import Array, ClosedForm, Values
 from derive.runtime.starts import filled, plain_start
 from derive.runtime.terrain import Climb, End, Terrain
-from derive.runtime.verdicts import refusal
+from derive.runtime.verdicts import check_magnitudes, refusal
 from derive.runtime.wording import listed
 
 MOST_SEARCHED_ENTRIES = 5000  # Newton's method holds a dense Hessian
@@ -67,6 +67,13 @@ class Solver:
         return route_for(self.layout, excluded, self.held.tobytes())
 
     def solve(self) -> Solution:
+        try:
+            return self._attempt()
+        except (NoMaximumError, NotIdentifiedError, ConvergenceError):
+            check_magnitudes(self.data)
+            raise
+
+    def _attempt(self) -> Solution:
         route = self._route()
         try:
             return self._in_closed_form(route) if route.is_closed else self._by_search(route)
@@ -78,7 +85,7 @@ class Solver:
     def _without(self, steps: Iterable[ClosedForm]) -> Solution:
         self.excluded |= solved_by(steps)
         self.is_global = False  # its proof may have gone through them
-        return self.solve()
+        return self._attempt()
 
     def _in_closed_form(self, route: Route) -> Solution:
         objective, rows, steps = self.objective, self.data.rows, route.steps
@@ -127,8 +134,8 @@ class Solver:
         request, objective = self.request, self.objective
         if route.searched > MOST_SEARCHED_ENTRIES:
             raise FitError(
-                f"This fit leaves {route.searched} parameter entries to iteration, and the limit is "
-                f"{MOST_SEARCHED_ENTRIES}. Use fewer columns or classes."
+                f"This fit leaves {route.searched} parameter entries to iteration, and the "
+                f"limit is {MOST_SEARCHED_ENTRIES}. Use fewer columns or classes."
             )
         if request.learning_rate is None and not self.layout.is_scalar:
             rows = conditioned(objective, self.data, self.held)

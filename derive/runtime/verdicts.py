@@ -6,6 +6,7 @@ import numpy as np
 
 from derive.runtime.errors import (
     ConvergenceError,
+    DataError,
     FitError,
     NoMaximumError,
     NoSupportError,
@@ -15,6 +16,8 @@ from derive.runtime.inputs import Dataset
 from derive.runtime.linalg import tied_entries
 from derive.runtime.terrain import Climb, End
 from derive.runtime.wording import entry_name, listed, with_remedy
+
+_LARGEST_VALUE = 1e100
 
 
 def refusal(ending: Climb | None, data: Dataset) -> FitError:
@@ -68,7 +71,18 @@ def _no_maximum(ending: Climb, data: Dataset) -> NoMaximumError:
         ).replace("-inf", "minus infinity")
         for entry in entries
     )
+    closed = np.where(heading > 0, box.closed_high, box.closed_low)
+    if spec.mixture and ending.end is End.RUNAWAY and closed[entries].all():
+        return NotIdentifiedError(
+            f"A component is not needed: the likelihood is highest as {moves}. "
+            f"Pass a smaller {spec.mixture.size}=."
+        )
     if ending.end is End.RUNAWAY and coefficients[entries].all():
+        if all("the intercept" in entry_name(layout, data, entry, True) for entry in entries):
+            return NoMaximumError(
+                f"Every outcome is the same, so the likelihood keeps rising as {moves}. "
+                "Add rows with other outcomes."
+            )
         return NoMaximumError(
             f"The covariates separate the outcomes, wholly or in part, so the likelihood keeps "
             f"rising as {moves}. " + with_remedy(spec, data, "Drop the column")
@@ -78,3 +92,14 @@ def _no_maximum(ending: Climb, data: Dataset) -> NoMaximumError:
         f"The likelihood {how} as {moves}. "
         + with_remedy(spec, data, "Hold a parameter with fixed=, or use a simpler model")
     )
+
+
+def check_magnitudes(data: Dataset) -> None:
+    """Squares of such values leave the range of float64, so no other verdict could be trusted."""
+    for name, column in data.rows.sample(1000, extremes=True).columns.items():
+        largest = abs(column).max() if column.size else 0
+        if largest and not 1 / _LARGEST_VALUE < largest < _LARGEST_VALUE:
+            raise DataError(
+                f"The largest size in {name} is {largest:.3g}, and the limits are "
+                f"{1 / _LARGEST_VALUE:g} and {_LARGEST_VALUE:g}. Give it in other units."
+            ) from None

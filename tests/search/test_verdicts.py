@@ -10,6 +10,7 @@ from sympy import Abs, Idx, IndexedBase, Max, Piecewise, Sum, exp, log, loggamma
 from derive import (
     Binary,
     Count,
+    DataError,
     Design,
     FitError,
     Model,
@@ -22,6 +23,7 @@ from derive import (
 )
 from derive.generated import (
     beta,
+    cauchy,
     dirichlet,
     gamma,
     gamma_regression,
@@ -286,3 +288,15 @@ def test_a_maximum_against_the_support_is_on_the_boundary():
 def test_too_many_entries_are_refused_before_any_work():
     with pytest.raises(FitError, match="6001 parameter entries"):
         logistic_regression.fit(np.ones((2, 6000)), [0, 1], ridge=1.0)
+
+
+def test_a_curved_ridge_is_not_a_maximum():
+    with pytest.raises(NotIdentifiedError, match="loc and scale"):
+        cauchy.fit([1, 2])  # every point of a half circle through the two rows ties
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+@pytest.mark.parametrize("module", [normal, gamma, cauchy])
+def test_values_whose_squares_overflow_are_named_as_the_cause(module, unit):
+    with pytest.raises(DataError, match="other units"):
+        module.fit((DOSES + 1) * unit)
