@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -189,7 +190,7 @@ def _complete_rows(table: Any, drop: bool) -> Array:
 
 
 def _plain(column: Any) -> Any:
-    """In a type that formulaic knows, and in which arithmetic does not overflow."""
+    """In one of the few types that formulaic knows."""
     if column.dtype == "category":
         return column.cat.remove_unused_categories()
     values = np.array(column.tolist()) if column.dtype.kind == "O" else column.to_numpy()
@@ -205,13 +206,18 @@ def _is_text(column: Any) -> bool:
     return column.dtype.kind not in "biuf"
 
 
+def _coded_column(factor: str) -> str:
+    """Such as `site` for `C(site, contr.sum)`, and for `site` itself."""
+    found = re.fullmatch(r"C\((?:`([^`]+)`|(\w+))(?:,.*)?\)", factor)
+    return found[1] or found[2] if found else factor
+
+
 def _check_like_fitted(record: Record, table: Any) -> None:
     for name, column in table.items():
         if name not in record["categorical"] and _is_text(column) and len(column):
             raise DataError(f'Column "{name}" held numbers in the fit, but now {column.iloc[0]!r}.')
         for factor, levels in record["levels"].items():
-            is_direct = factor.removeprefix("C(").removesuffix(")").split(",")[0].strip("`") == name
-            if is_direct and (unseen := ~column.isin(levels).to_numpy()).any():
+            if _coded_column(factor) == name and (unseen := ~column.isin(levels).to_numpy()).any():
                 row, reason = int(unseen.argmax()), f"which the fit never saw; it had {levels[:12]}"
                 message = f'Column "{name}" has {column.tolist()[row]!r} in row {row}, {reason}.'
                 raise located(DataError(message), Cell(name, row, 0, reason))
@@ -222,6 +228,10 @@ def _design(record: Record, right: Any, table: Any) -> Headed:
 
     categorical = formulaic.parser.types.Factor.Kind.CATEGORICAL
     levels = record.get("levels", {})
+    # Powers of whole numbers would overflow without a word. As categories they read better whole.
+    coded = {_coded_column(f.expr) for term in right for f in term.factors if f.expr[:2] == "C("}
+    whole = [name for name, kind in table.dtypes.items() if kind == np.int64 and name not in coded]
+    table = table.astype(dict.fromkeys(whole, float))
     matrix = formulaic.ModelSpec(
         formula=right,
         na_action="ignore",
@@ -235,8 +245,8 @@ def _design(record: Record, right: Any, table: Any) -> Headed:
         raise DataError(
             f"These rows give the columns {header}, but the fit had {record['header']}."
         )
-    coded = {n: state for n, (kind, state) in learnt.encoder_state.items() if kind == categorical}
-    record["levels"] = {name: _to_json(list(state["categories"])) for name, state in coded.items()}
+    states = {n: state for n, (kind, state) in learnt.encoder_state.items() if kind == categorical}
+    record["levels"] = {name: _to_json(list(state["categories"])) for name, state in states.items()}
     record["state"] = _to_json(learnt.transform_state)
     record["categorical"] = [name for name, column in table.items() if _is_text(column)]
     return Headed(np.asarray(matrix, float)[:, skip:], header)
@@ -246,8 +256,7 @@ def _response(term: Any, table: Any) -> Headed:
     from derive.adapters.terms import formulaic
 
     name = ":".join(factor.expr for factor in term.factors)
-    label = name.removeprefix("C(").removesuffix(")") if name.startswith("C(") else name
-    if label in table:
+    if (label := _coded_column(name)) in table:
         return Headed(np.asarray(table[label]), [label])
     spec = formulaic.ModelSpec(formula=[term], na_action="ignore", output="numpy")
     matrix = spec.get_model_matrix(table, context={})

@@ -92,7 +92,10 @@ def plain_columns(given: Mapping[str, Any]) -> tuple[dict[str, Any], Headers]:
         if type(values) is np.ndarray:
             continue
         if (keys := frame_keys(values)) is not None:
-            values = named_columns(values, list(keys), argument)
+            if len(keys) > 1 and set(map(str, getattr(values, "dtypes", ()))) == {"float64"}:
+                values = Headed(np.asarray(values), list(keys))  # pandas need not copy these
+            else:
+                values = named_columns(values, list(keys), argument)
         if isinstance(values, Headed):
             arrays[argument], headers[argument] = values
         elif isinstance(name := getattr(values, "name", None), str) and name:

@@ -117,6 +117,14 @@ def test_narrow_and_nullable_columns(trial):
         np.testing.assert_allclose(found.params["beta"], wanted)
 
 
+def test_powers_of_whole_numbers_do_not_overflow(trial):
+    frame = trial.assign(k=np.arange(120) * 10**6)
+    found = linear_regression.fit("weight ~ I(k**3)", data=frame).params["beta"]
+    np.testing.assert_allclose(
+        found, linear_regression.fit(frame.k**3.0, frame.weight).params["beta"]
+    )
+
+
 def test_columns_weights_and_groups_by_name(trial):
     frame = trial.assign(n=1 + trial.y)
     fit = linear_regression.fit("weight ~ . - site - y", data=frame, weights="n", intercept=False)

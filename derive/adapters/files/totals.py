@@ -13,9 +13,9 @@ from derive.runtime.spec import Array
 _TOTAL = r"(?:grand|sub)?[ -]?totals?|totale|totaal|sum|summe|suma|som|gesamt|итого|合計|合计|总计"
 _ONLY_TOTAL = rf"[^\pL\pN]*(?:{_TOTAL})[^\pL\pN]*"
 # These can be categories too, so they count only where no other row has them.
-_WITH_TOTAL = rf"(?:.*[^\pL])?(?:{_TOTAL})(?:[^\pL].*)?"
-_STATISTIC = r"(?:mean|average|avg|median|overall|all|count|min|max|sd|std|st\.? ?dev)[.:]?"
-_SUSPECT = f"{_WITH_TOTAL}|{_STATISTIC}"
+_WITH_TOTAL = rf"(?:.*[^\pL])?(?:(?:sub)?totals?|sum|summe|gesamt)(?:[^\pL].*)?"
+_STATISTIC = r"(?:mean|average|avg|median|overall|all|count|sd|std|st\.? ?dev)[.:]?"
+_SUSPECT = f"{_ONLY_TOTAL}|{_WITH_TOTAL}|{_STATISTIC}"
 _LAST_ROWS = 5
 _FEWEST_TERMS = 3
 
