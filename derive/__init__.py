@@ -35,6 +35,10 @@ _PUBLIC = {
     "language.domains": (
         "Real Positive NonNegative Unit Count Binary Simplex PositiveDefinite Label Design Slope"
     ),
+    "combinators.censoring": "censored interval_censored truncated",
+    "combinators.inflation": "zero_inflated",
+    "combinators.mixture": "mixture",
+    "combinators.regression": "regression",
     "checker": "check check_file check_text",
     "runtime.fit": "Fit load=load_fit",
     "runtime.comparison": "compare=compare_fits lr_test=likelihood_ratio_test",

@@ -47,6 +47,7 @@ def _partitions(rows: Rows, components: int) -> Iterator[Array]:
     random = np.random.default_rng(0)
     measured = [column for column in rows.columns.values() if column.dtype.kind == "f"]
     points = np.column_stack([column.reshape(rows.length, -1) for column in measured])
+    points = np.where(np.isfinite(points), points, 0.0)
     points = points - np.median(points, axis=0)
     points = points / np.where(points.std(axis=0) > 0, points.std(axis=0), 1.0)
     main_axis = points @ np.linalg.svd(points, full_matrices=False)[2][0]

@@ -29,7 +29,9 @@ class Landmarks(NamedTuple):
         for name, column in rows.columns.items():
             if column.dtype.kind != "f" or name in rows.slopes:
                 continue
-            ordered = np.sort(column, axis=None)
+            ordered = np.sort(column[np.isfinite(column)])  # a censoring limit may be infinite
+            if not len(ordered):
+                continue
             low, *marks, high = ordered[(_QUANTILES * (len(ordered) - 1)).astype(int)].tolist()
             width, size = high - low, float(np.abs(ordered).sum()) / len(ordered)
             spread = (marks[5] - marks[1]) / 2 or width / 4
@@ -97,7 +99,7 @@ def _coefficients(rows: Rows, design: str, pool: Array) -> Iterator[Array]:
     matrix = np.concatenate([as_dense(block.data[design]) for block in rows.blocks()])
     targets = [np.ones(len(matrix))]
     for column in rows.columns.values():
-        if column.ndim == 1 and column.dtype.kind == "f":
+        if column.ndim == 1 and column.dtype.kind == "f" and np.isfinite(column).all():
             targets.append(column)
             if column.min() >= 0 and column.max() > 0:
                 logs = np.log(np.maximum(column, column[column > 0].min() / 2))

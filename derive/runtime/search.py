@@ -20,6 +20,7 @@ from derive.runtime.starts import Starts, off_edges, plain_start
 from derive.runtime.terrain import Climb, End, Terrain
 
 _SAMPLE_ROWS = 2000
+_MOST_NUMBERS_TO_LOAD = 2**23
 _ROUGH = 1e-2  # the tolerance on a sample, whose maximum is only a start
 _PATIENT_ITERATIONS = 300
 _TRIAL_ITERATIONS = 50  # for each start; only the most promising climbs go on from there
@@ -38,7 +39,7 @@ def search(terrain: Terrain, given: Values, is_global: bool) -> Climb | None:
         best = _best(_carried_over(terrain, ends), given)
         if best and (best.is_peak or best.end is End.RUNAWAY or is_global):
             return best
-    elif not rows.is_plain and rows.length <= 2 * length:
+    elif not rows.is_plain and rows.length <= min(2 * length, _MOST_NUMBERS_TO_LOAD / rows.width):
         terrain = terrain.on(rows.sample(length))
     return _best(_Search(terrain, given, is_global).run().ends, given)
 

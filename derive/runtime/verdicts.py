@@ -97,7 +97,8 @@ def _no_maximum(ending: Climb, data: Dataset) -> NoMaximumError:
 def check_magnitudes(data: Dataset) -> None:
     """Squares of such values leave the range of float64, so no other verdict could be trusted."""
     for name, column in data.rows.sample(1000, extremes=True).columns.items():
-        largest = abs(column).max() if column.size else 0
+        sizes = np.abs(column.data if data.rows.is_sparse(name) else column)
+        largest = sizes[np.isfinite(sizes)].max(initial=0)
         if largest and not 1 / _LARGEST_VALUE < largest < _LARGEST_VALUE:
             raise DataError(
                 f"The largest size in {name} is {largest:.3g}, and the limits are "
