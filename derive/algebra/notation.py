@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 
@@ -19,6 +18,7 @@ from derive.algebra.ir import (
     Tensor,
     free_indices,
     is_kind,
+    labels_of,
     per_row,
     tensors,
 )
@@ -51,17 +51,8 @@ class Notation(ScalarPrinter):
         self.diagonals: dict[Tensor, str] = {}  # weights of rows that have a matrix, as in XᵀWX
 
     def text(self, expr: Expr) -> str:
-        return self.math(expr).text
-
-    def subscripted(self, name: str, indices: tuple[Index, ...]) -> str:
-        return ts.subscripted(ts.word(name), [self.symbols.index(i) for i in indices]).text
-
-    def math(self, expr: Expr) -> Math:
-        """`expr` as a vector or matrix if it is one, unless its subscripts are already shown."""
-        indices = free_indices(expr)
-        if not self.symbols.letters.keys().isdisjoint(indices):
-            indices = []
-        return self.sides(lambda _: Math("", ""), indices, [expr])[1]
+        """`expr` in Unicode, as a vector or matrix if it is one."""
+        return self.sides(lambda _: Math("", ""), free_indices(expr), [expr])[1].text
 
     def equation(self, left: Element, *values: Expr) -> Math:
         """That `left` is one of `values`."""
@@ -149,7 +140,7 @@ class Notation(ScalarPrinter):
         if tensor.kind is Kind.COUNTER:
             return self.symbols.index(element.indices[0])
         if tensor.kind is Kind.DELTA:
-            return _indicator(self._membership(element))
+            return ts.indicator(self._membership(element))
         if tensor.kind is Kind.SLOPE:
             return ts.subscripted(self._mask(), [self.symbols.index(element.indices[0])] * 2)
         if self._name(element):
@@ -197,7 +188,7 @@ class Notation(ScalarPrinter):
             case Kind.LET:
                 return self.printed(body)
             case Kind.INDICATOR:
-                return _indicator(self.printed(body))
+                return ts.indicator(self.printed(body))
             case Kind.LOGDET:
                 matrix = self._matrix(body, bound).within(Binding.ATOM)
                 return logarithm(ts.form("det %s", r"\det %s", matrix))
@@ -209,7 +200,7 @@ class Notation(ScalarPrinter):
             case Kind.ROW_MIN | Kind.ROW_MAX:
                 with self.symbols.over_rows():
                     operator = ts.subscripted(_EXTREMES[kind], [self.symbols.row])
-                    return _applied(operator, self.printed(body))
+                    return ts.applied(operator, self.printed(body))
         with suppress(EntrywiseError):
             return self._sum(element, ())
         shape = tuple(i for i in free_indices(element) if self.symbols.is_vector(i.axis))
@@ -251,20 +242,20 @@ class Notation(ScalarPrinter):
         classes = [f for f in Mul.make_args(body) if is_kind(f, Kind.DELTA) and per_row(f)]
         if over:
             letter, size = self.symbols.index(over[0]), self.printed(self.graph.size(over[0].axis))
-            operator = big_operator("∑", letter, size)
-            if _counts(body, over[0]):
+            operator = ts.big_operator("∑", letter, size)
+            if over[0].axis in self.symbols.from_zero or _counts(body, over[0]):
                 last = self.printed(self.graph.size(over[0].axis) - 1)
                 operator = ts.form("∑[%s = 0..%s]", r"\sum_{%s=0}^{%s}", letter, last)
         elif len(classes) == 1 and body != classes[0]:
             body, within = body / classes[0], self._membership(classes[0])
             operator = ts.form("∑[%s: %s]", r"\sum_{%s : %s}", row, within)
         else:
-            operator = big_operator("∑", row, self.symbols.count())
+            operator = ts.big_operator("∑", row, self.symbols.count())
         try:
             inner = self._contraction(body, shape, bound) if bound else self.printed(body, shape)
         finally:
             self.symbols.letters = outer
-        return _applied(operator, inner)
+        return ts.applied(operator, inner)
 
     def _contraction(self, term: Expr, shape: Shape, bound: Shape) -> Math:
         """A product, summed over `bound`, as a number times products of matrices."""
@@ -312,7 +303,7 @@ class Notation(ScalarPrinter):
         if links[0].row:
             return ts.call(ts.word("tr"), self._chain(links))
         if len(links) == 2 and links[0].factor == links[1].factor:
-            return _squared_norm(self._link(links[1]))
+            return ts.squared_norm(self._link(links[1]))
         if per_row(links[-1].factor) and is_kind(links[0].factor, Kind.PARAM):
             links = [link.transposed() for link in reversed(links)]
         return self._chain(links)
@@ -320,7 +311,7 @@ class Notation(ScalarPrinter):
     def _chain(self, links: list[Link]) -> Math:
         kept = [link for link in links if not is_kind(link.factor, Kind.DELTA)] or links[:1]
         parts = list(map(self._link, kept))
-        return _tight(parts) if len(parts) > 1 else parts[0]
+        return ts.tight(parts) if len(parts) > 1 else parts[0]
 
     def _link(self, link: Link) -> Math:
         factor, row, column = link
@@ -348,18 +339,18 @@ class Notation(ScalarPrinter):
         if not shape and body.is_Pow and body.exp == 2:
             residual = self._opened(body.base)
             if any(map(self._is_predictor, Add.make_args(-residual))):
-                return _squared_norm(self._stacked(residual))
+                return ts.squared_norm(self._stacked(residual))
         rest, columns = partition(body, lambda f: not set(shape).isdisjoint(free_indices(f)))
         entries = sorted(Mul.make_args(columns), key=lambda f: shape[:1] != tuple(free_indices(f)))
         if not shape or len(entries) != len(shape) or not all(map(_is_design_entry, entries)):
             raise EntrywiseError
         first, *second = (ts.word(entry.tensor.name) for entry in entries)
         if not second:
-            return _tight([ts.transposed(first), self._stacked(rest)])
+            return ts.tight([ts.transposed(first), self._stacked(rest)])
         if rest != 1 and getattr(rest, "tensor", None) not in self.diagonals:
             raise EntrywiseError
         weights = [] if rest == 1 else [ts.word(self.diagonals[rest.tensor])]
-        return _tight([ts.transposed(first), *weights, *second])
+        return ts.tight([ts.transposed(first), *weights, *second])
 
     def _opened(self, expr: Expr) -> Expr:
         return self.graph.opened(expr)[0] if self._written_out(expr, Kind.LET) else expr
@@ -367,7 +358,7 @@ class Notation(ScalarPrinter):
     def _is_predictor(self, expr: Expr) -> bool:
         return (
             self._runs_along_vector(expr)
-            and not expr.indices
+            and not (expr.indices or labels_of(expr))
             and is_linear_form(expr.tensor.body)
             and any(map(_is_design_entry, expr.tensor.body.args))
         )
@@ -379,7 +370,7 @@ class Notation(ScalarPrinter):
             if self._is_predictor(term):
                 body, bound = self.graph.opened(term)
                 coefficient, column = partition(body, per_row)
-                vector = _tight([ts.word(column.tensor.name), self._whole(coefficient, bound)])
+                vector = ts.tight([ts.word(column.tensor.name), self._whole(coefficient, bound)])
             elif is_kind(term, Kind.DATA, Kind.LET) and not term.indices and self._name(term):
                 vector = self.symbols.name(self._name(term) or "")
             else:
@@ -388,39 +379,9 @@ class Notation(ScalarPrinter):
         return ts.added(terms)
 
 
-def big_operator(sign: str, letter: Math, size: Math) -> Math:
-    """∑ or ∏, with `letter` running from 1 to `size`."""
-    command = r"\sum" if sign == "∑" else r"\prod"
-    text = ts.subscripted(ts.verbatim(sign), [letter]).text
-    return Math(text, rf"{command}_{{{letter.latex}=1}}^{{{size.latex}}}")
-
-
-def _applied(operator: Math, body: Math) -> Math:
-    return ts.form("%s %s", "%s %s", operator, body.within(Binding.OPEN), binding=Binding.OPEN)
-
-
-def _tight(factors: list[Math]) -> Math:
-    """A matrix product, with no spaces where its factors are single letters: XᵀWX."""
-    product = ts.multiplied(factors)
-    if product.binding is Binding.OPEN or any(
-        re.search("[a-zA-Z]{2}", factor.text) for factor in factors
-    ):
-        return product
-    text = "".join(factor.within(Binding.PRODUCT).text for factor in factors)
-    return Math(text, product.latex, Binding.PRODUCT)
-
-
 def _counts(body: Expr, index: Index) -> bool:
     """Whether `body` uses `index` as a number, which counts from 0."""
     return any(t.kind is Kind.COUNTER and t.axes == (index.axis,) for t in tensors(body))
-
-
-def _indicator(condition: Math) -> Math:
-    return ts.form("%s", r"\mathbf{1}%s", ts.fenced(condition, "[]"))
-
-
-def _squared_norm(vector: Math) -> Math:
-    return ts.raised(ts.fenced(vector, "‖‖"), ts.verbatim("2"))
 
 
 def _is_design_entry(factor: Expr) -> bool:

@@ -7,6 +7,7 @@ from enum import IntEnum, auto
 
 import sympy as sp
 from sympy import Add, Expr, Mul
+from sympy.functions.special.bessel import BesselBase
 
 from derive.algebra import functions as fn
 from derive.algebra import typeset as ts
@@ -50,17 +51,22 @@ _RELATIONS = {
     ">=": ("≥", r"\ge"),
 }
 _OPERATORS = {"exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh", "min", "max"}
-_INVERSES = {"asin", "acos", "atan"}
+_OPERATORS |= {"arcsin", "arccos", "arctan"}
+# A function's letter, and its name for when the model uses that letter itself.
 _LETTERS = {
-    sp.gamma: "Γ",
-    sp.lowergamma: "γ",
-    sp.uppergamma: "Γ",
-    sp.zeta: "ζ",
-    sp.beta: "B",
-    fn.Ndtr: "Φ",
-    NormalDensity: "φ",
+    sp.gamma: ("Γ", "Gamma"),
+    sp.lowergamma: ("γ", "lowergamma"),
+    sp.uppergamma: ("Γ", "uppergamma"),
+    sp.polygamma: ("ψ", "digamma"),
+    sp.zeta: ("ζ", "Zeta"),
+    sp.beta: ("B", "Beta"),
+    sp.besseli: ("I", "BesselI"),
+    sp.besselj: ("J", "BesselJ"),
+    sp.besselk: ("K", "BesselK"),
+    sp.bessely: ("Y", "BesselY"),
+    fn.Ndtr: ("Φ", "cdf"),
+    NormalDensity: ("φ", "pdf"),
 }
-_BESSEL = {sp.besseli: "I", sp.besselj: "J", sp.besselk: "K", sp.bessely: "Y"}
 _LOGS: dict[type, type] = {sp.loggamma: sp.gamma, fn.LogNdtr: fn.Ndtr}
 _BY_NAME = (fn.Softplus, fn.Expit, fn.Sign)
 _CONSTANTS = {sp.pi: Math("π", r"\pi"), sp.oo: Math("∞", r"\infty"), sp.E: Math("e", "e")}
@@ -221,7 +227,7 @@ class ScalarPrinter:
         return self._call(function, [self.printed(argument) for argument in expr.args])
 
     def _call(self, function: type, arguments: list[Math]) -> Math:
-        name, first = function.__name__.lower(), arguments[0]
+        first = arguments[0]
         is_short = len(first.text) <= _LONGEST_EXPONENT and r"\frac" not in first.latex
         if function is sp.exp and is_short and "e" not in self.symbols.taken:
             return Math(f"exp({first.text})", f"e^{{{first.latex}}}", Binding.POWER)
@@ -229,16 +235,22 @@ class ScalarPrinter:
             return ts.form("%s!", "%s!", first.within(Binding.ATOM), binding=Binding.POWER)
         if function is sp.binomial:
             return ts.form("C(%s, %s)", r"\binom{%s}{%s}", *arguments)
-        if function in _BESSEL:
-            return ts.call(ts.subscripted(ts.word(_BESSEL[function]), [first]), *arguments[1:])
-        if function is sp.polygamma and first.text in "012":
-            psi, primes = ts.word(self.symbols.spare("ψ", "digamma")), int(first.text)
-            return ts.call(ts.form("%s" + "′" * primes, "%s" + "'" * primes, psi), arguments[1])
+        name = self.function_name(function)
+        if function is sp.polygamma:
+            primes = int(first.text) if first.text in ("0", "1", "2") else None
+            if primes is None:
+                return ts.call(ts.raised(name, ts.fenced(first)), arguments[1])
+            return ts.call(ts.form("%s" + "′" * primes, "%s" + "'" * primes, name), arguments[1])
+        if issubclass(function, BesselBase):
+            return ts.call(ts.subscripted(name, [first]), *arguments[1:])
+        return ts.call(name, *arguments)
+
+    def function_name(self, function: type) -> Math:
         if function in _LETTERS:
-            return ts.call(ts.word(self.symbols.spare(_LETTERS[function], name)), *arguments)
-        name = "arc" + name[1:] if name in _INVERSES else name
-        operator = name in _OPERATORS or name.startswith("arc")
-        return ts.call(Math(name, "\\" + name) if operator else ts.word(name), *arguments)
+            return ts.word(self.symbols.spare(*_LETTERS[function]))
+        name = function.__name__.lower()
+        name = "arc" + name[1:] if name in ("asin", "acos", "atan") else name
+        return Math(name, "\\" + name) if name in _OPERATORS else ts.word(name)
 
     def _logarithm(self, argument: Expr, closed: bool) -> Math:
         inner = self.printed(argument)

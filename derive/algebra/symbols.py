@@ -19,6 +19,7 @@ class Symbols:
         self._vectors = None if vectors is None else set(vectors)
         self.taken: set[str] = set()  # the model's own names, as spelt and as printed
         self._spelt: set[str] = set()
+        self.from_zero: set[Axis] = set()  # axes whose entries the model picks out by number
         self._depth = 0
         self.letters: dict[Index, str] = {}
         self.accents: dict[Tensor, Accent] = {}
@@ -54,7 +55,7 @@ class Symbols:
         if index.label:
             return self.name(index.label, [self.row])
         if index.position:
-            return ts.verbatim(str(index.number + 1))
+            return ts.verbatim(str(index.number))
         if index not in self.letters:
             used = {*self.letters.values(), self.row.text}
             preferred = "jlmrtuvabc" if self.is_vector(index.axis) else "khcmtuvabg"
@@ -81,8 +82,8 @@ class Symbols:
         accent: Accent | None = None,
     ) -> Math:
         letter, suffix = ts.letter_of(name)
-        if letter != name and not suffix and letter in self._spelt:
-            letter = name
+        if any(other != name and ts.letter_of(other) == (letter, suffix) for other in self._spelt):
+            letter, suffix = name, ""
         if name in ("sigma2", "σ2") and self._spelt.isdisjoint(("sigma", "σ", "sigma1", "σ1")):
             suffix, power = "", 2 * power
         base = accent(ts.word(letter)) if accent else ts.word(letter)

@@ -158,6 +158,36 @@ def subscripted(base: Math, subscripts: Sequence[Math]) -> Math:
     return Math(text, f"{base.latex}_{_group(latex.replace(' ', '') if short else latex)}")
 
 
+def big_operator(sign: str, letter: Math, size: Math) -> Math:
+    """∑ or ∏, with `letter` running from 1 to `size`."""
+    command = r"\sum" if sign == "∑" else r"\prod"
+    text = subscripted(verbatim(sign), [letter]).text
+    return Math(text, rf"{command}_{{{letter.latex}=1}}^{{{size.latex}}}")
+
+
+def applied(operator: Math, body: Math) -> Math:
+    return form("%s %s", "%s %s", operator, body.within(Binding.OPEN), binding=Binding.OPEN)
+
+
+def tight(factors: list[Math]) -> Math:
+    """A matrix product, with no spaces where its factors are single letters: XᵀWX."""
+    product = multiplied(factors)
+    if product.binding is Binding.OPEN or any(
+        re.search("[a-zA-Z]{2}", factor.text) for factor in factors
+    ):
+        return product
+    text = "".join(factor.within(Binding.PRODUCT).text for factor in factors)
+    return Math(text, product.latex, Binding.PRODUCT)
+
+
+def indicator(condition: Math) -> Math:
+    return form("%s", r"\mathbf{1}%s", fenced(condition, "[]"))
+
+
+def squared_norm(vector: Math) -> Math:
+    return raised(fenced(vector, "‖‖"), verbatim("2"))
+
+
 _GREEK_NAMES = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho
 sigma tau upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"""
 GREEK = {

@@ -18,6 +18,7 @@ from derive.algebra.ir import (
     labels_of,
     params_of,
     rename,
+    tensors,
 )
 from derive.algebra.rational import tidy
 from derive.algebra.scalars import Shape, evaluated
@@ -115,7 +116,9 @@ def write_second_order(page: Page, subject: Math, derivatives: Derivatives) -> N
 def _write_hessian(page: Page, subject: Math, hessian: Blocks) -> bool:
     blocks = {pair: written(page, pair, entry) for pair, entry in _non_zero(page, hessian).items()}
     formulas = [page.derivative(subject, pair, entry) for pair, entry in blocks.items()]
-    if sum(len(right.text) for _, right in formulas) > _LONGEST_HESSIAN:
+    weights = (t for e in blocks.values() for t in tensors(e) if t in page.textbook.diagonals)
+    printed = [right for _, right in formulas] + [page.math(weight.body) for weight in weights]
+    if sum(len(side.text) for side in printed) > _LONGEST_HESSIAN:
         page.say("The second derivatives are too long to print. The generated code has them.")
         return False
     page.introduce(*blocks.values())

@@ -165,4 +165,6 @@ def as_html(document: Document, code: str | None) -> str:
 
 
 def _render(suffix: str, document: Document, **helpers: object) -> str:
-    return render(f"derivation.{suffix}.jinja", document=document, **helpers)
+    # A comment names the model for `derive check`, where the name cannot break out of one.
+    model = document.title if re.fullmatch(r"\w+", document.title, re.ASCII) else ""
+    return render(f"derivation.{suffix}.jinja", document=document, model=model, **helpers)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sympy as sp
 from sympy import Expr
 
 from derive.algebra import typeset as ts
@@ -75,7 +76,7 @@ def _write_profile(page: Page) -> None:
 
 
 def _in_means(page: Page, expr: Expr) -> Expr:
-    return collected(page.textbook.through_means(page.textbook(expr, naming=False)))
+    return collected(sp.expand_log(page.textbook.through_means(page.textbook(expr, naming=False))))
 
 
 def _write_update(page: Page, subject: Math) -> None:

@@ -10,10 +10,9 @@ from sympy import Expr
 
 from derive.algebra import typeset as ts
 from derive.algebra.ir import Axis, Index, Kind, Tensor, is_kind, params_of, tensors
-from derive.algebra.notation import big_operator
 from derive.algebra.scalars import logarithm
 from derive.algebra.sums import is_class_count
-from derive.algebra.typeset import Binding, Math
+from derive.algebra.typeset import Math
 from derive.explain.page import ELL, Page
 from derive.explain.statistics import random_columns, sufficient_statistics
 from derive.language.domains import Domain
@@ -148,8 +147,8 @@ def _has_logarithm(body: Expr) -> bool:
 
 
 def _over_rows(page: Page, sign: str, term: Math) -> Math:
-    operator = big_operator(sign, page.symbols.row, page.symbols.count())
-    return ts.form("%s %s", "%s %s", operator, term.within(Binding.OPEN), binding=Binding.OPEN)
+    operator = ts.big_operator(sign, page.symbols.row, page.symbols.count())
+    return ts.applied(operator, term)
 
 
 def write_likelihood(page: Page) -> None:

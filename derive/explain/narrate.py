@@ -122,16 +122,13 @@ def _write_objective(page: Page, plan: Plan, sentence: str, *values: list[Math])
 
 def _write_penalty(page: Page, plan: Plan) -> None:
     page.section("With the penalty")
-    switches = [page.math(constant) for constant in _constants_of(plan.problem)]
-    _write_objective(page, plan, "The penalty is off by default. Setting {} turns it on.", switches)
+    constants = _constants_of(plan.problem)
+    opening = "The penalty is off by default. Setting {} turns it on."
+    _write_objective(page, plan, opening, list(map(page.math, constants)))
     changed = [
         step
         for step in evaluation_order(plan.steps)
-        if any(
-            constant.tensor in tensors(root)
-            for constant in _constants_of(plan.problem)
-            for root in step.roots
-        )
+        if any(constant.tensor in tensors(sp.Tuple(*step.roots)) for constant in constants)
     ]
     if changed:
         unchanged = " The other formulas keep their form." * (len(changed) < len(plan.steps))
@@ -139,8 +136,11 @@ def _write_penalty(page: Page, plan: Plan) -> None:
     for step in changed:
         for sides in estimates(page, plan, step, ts.tilded):
             page.show(*sides)
-    for unknown, score in _with_prior(plan).gradient.items():
-        if unknown.tensor in plan.numeric and unknown.tensor in params_of(plan.problem.prior):
-            if page.is_first("penalised score"):
-                page.say("The iteration then seeks a zero of this score.")
-            page.show(*page.derivative(_PENALISED, [unknown], page.textbook(score)))
+    iterated = [param for param in params_of(plan.problem.prior) if param in plan.numeric]
+    gradient = _with_prior(plan).gradient
+    scores = {u: page.textbook(entry) for u, entry in gradient.items() if u.tensor in iterated}
+    if scores:
+        page.introduce(*scores.values())
+        page.say("Iteration then finds {}, whose score becomes", page.list_of(iterated))
+    for unknown, score in scores.items():
+        page.show(*page.derivative(_PENALISED, [unknown], score))

@@ -10,7 +10,16 @@ from sympy import Expr
 
 from derive.algebra import functions as fn
 from derive.algebra import typeset as ts
-from derive.algebra.ir import Element, Index, Kind, Tensor, free_indices, in_order, tensors
+from derive.algebra.ir import (
+    Element,
+    Index,
+    Kind,
+    Tensor,
+    elements,
+    free_indices,
+    in_order,
+    tensors,
+)
 from derive.algebra.notation import Notation
 from derive.algebra.scalars import NormalDensity, Shape
 from derive.algebra.symbols import Accent, Symbols
@@ -108,8 +117,8 @@ class Page:
         used = in_order({tensor for value in values for tensor in tensors(value)})
         bodies = [body for value in values for body in with_bodies(value)]
         for function, meaning in _GLOSSARY.items():
-            if any(body.has(function) for body in bodies) and self.is_first(meaning):
-                self.say(meaning)
+            if any(body.has(function) for body in bodies) and self.is_first(function):
+                self.say(f"Here {{}} is the {meaning}.", self.notation.function_name(function))
         if any(tensor.kind is Kind.SLOPE for tensor in used) and self.is_first(Kind.SLOPE):
             mask = ts.word(self.symbols.spare("D", "M"))
             self.say("Here {} is the identity matrix with 0 in the intercept's place.", mask)
@@ -134,13 +143,12 @@ class Page:
         self.show(ts.word(self.textbook.diagonals[weight]), diagonal)
 
 
-_NORMAL = "Here φ and Φ are the standard normal density and distribution function."
 _GLOSSARY = {
-    sp.polygamma: "Here ψ is the digamma function, the derivative of log Γ.",
-    NormalDensity: _NORMAL,
-    fn.Ndtr: _NORMAL,
-    sp.besseli: "Here I is the modified Bessel function of the first kind.",
-    sp.besselk: "Here K is the modified Bessel function of the second kind.",
+    sp.polygamma: "digamma function, the derivative of log Γ",
+    NormalDensity: "standard normal density",
+    fn.Ndtr: "standard normal distribution function",
+    sp.besseli: "modified Bessel function of the first kind",
+    sp.besselk: "modified Bessel function of the second kind",
 }
 
 
@@ -155,6 +163,8 @@ def _symbols_of(plan: Plan) -> Symbols:
     sizes = [axis.name for leaf in leaves for axis in leaf.axes]
     symbols.declare([*problem.domains, *problem.constants, *sizes])
     symbols.declare(["π"] * problem.statement.logpdf.has(sp.pi))
+    written = (e for body in with_bodies(problem.logpdf) for e in elements(body))
+    symbols.from_zero = {index.axis for e in written for index in e.indices if index.position}
     return symbols
 
 

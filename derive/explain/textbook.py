@@ -141,10 +141,8 @@ class Textbook:
             return without_implied(arguments)
         if expr.is_Mul:
             return with_named_ratios(_without_guards(self.graph, arguments))
-        if expr.is_Pow and varies(arguments[0]) and (power := -arguments[1]) != 0:
-            odds = arguments[0] - 1
-            if isinstance(odds, sp.exp) and (power == 1 or is_kind(power, Kind.DATA)):
-                return self._chance(-odds.args[0]) ** power
+        if expr.is_Pow:
+            return self._power(*arguments)
         return self._function(expr, arguments)
 
     def _function(self, expr: Expr, arguments: list[Expr]) -> Expr:
@@ -194,6 +192,16 @@ class Textbook:
         arguments = list(map(self._spelt_out, expr.args))
         return self._function(expr, arguments)
 
+    def _power(self, base: Expr, power: Expr) -> Expr:
+        """(1 + exp(−z))⁻¹ is a chance, and (s/x)^(−k) reads better as (x/s)^k."""
+        is_chance = power.is_Integer and power < 0 or is_kind(-power, Kind.DATA)
+        if is_chance and self._naming and varies(base) and isinstance(base - 1, sp.exp):
+            return self._chance(-(base - 1).args[0]) ** -power
+        above, below = base.as_numer_denom()
+        if not power.is_Number and has_data(below) and not has_data(above):
+            return (1 / base) ** -power
+        return base**power
+
     def _chance(self, log_odds: Expr) -> Expr:
         if not varies(log_odds) or not self._naming:
             return 1 / (1 + self.exponential(-log_odds))
@@ -231,10 +239,7 @@ class Textbook:
             if not power.is_Number and -power in bases:
                 base, power = 1 / base, -power
             bases[power] *= base
-        factors = [
-            (1 / base) ** -power if _is_better_inverted(base, power) else base**power
-            for power, base in bases.items()
-        ]
+        factors = [self._power(base, power) for power, base in bases.items()]
         return with_named_ratios([*factors, sp.exp(Add(*rest))])
 
     def _base(self, logarithm: Expr) -> Expr | None:
@@ -278,9 +283,12 @@ class Textbook:
         if tensor.kind in (Kind.LOGSUMEXP, Kind.ROW_LOGSUMEXP):
             kind = Kind.SUM if bound else Kind.ROW_SUM
             return sp.log(graph.define(kind, self.exponential(body), bound=bound))
-        if bound and is_kind(body, Kind.ROW_SUM) and self._is_share(body.tensor.body):
-            return graph.count  # a row's responsibilities total one
-        return graph.define(tensor.kind, body, bound=bound, range=tensor.range)
+        if tensor.kind is not Kind.SUM:
+            return graph.define(tensor.kind, body, bound=bound, range=tensor.range)
+        outside, body = sums.partition(body, lambda factor: bound[0] in free_indices(factor))
+        if is_kind(body, Kind.ROW_SUM) and self._is_share(body.tensor.body):
+            return outside * graph.count  # a row's responsibilities total one
+        return outside * graph.define(Kind.SUM, body, bound=bound)
 
     def _is_share(self, expr: Expr) -> bool:
         return is_kind(expr, Kind.DATA) and expr.tensor in self.stand_ins.values()
@@ -330,12 +338,6 @@ class Textbook:
 def _leaves(expr: Expr) -> list[Expr]:
     """The factors of each term."""
     return [factor for term in Add.make_args(expr) for factor in Mul.make_args(term)]
-
-
-def _is_better_inverted(base: Expr, power: Expr) -> bool:
-    """Whether (s/x)^(−k) should be (x/s)^k."""
-    above, below = base.as_numer_denom()
-    return not power.is_Number and has_data(below) and not has_data(above)
 
 
 def _normal_cdf(z: Expr) -> Expr:

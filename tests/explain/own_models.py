@@ -180,3 +180,10 @@ own(
     data={x: Real, y: Real},
     params={m1: Real, m2: Real, s1: Positive, s2: Positive, rho: sp.Interval.open(-1, 1)},
 )
+own(
+    "lines_by_site",
+    pdf=normal(y, Sum(Z[m] * w[site, m], m), sigma),
+    data={Z: Design, y: Real, site: Label},
+    params={w: Real, sigma: Positive},
+    response=y,
+)

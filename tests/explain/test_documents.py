@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from tests.explain.own_models import MODELS
+
 STEPS = {
     "bernoulli": ["p̂ = (1/n) ∑ᵢ xᵢ = x̄", "= −n/(p̂ (1 − p̂)) < 0", "the maximum is global"],
     "binomial": ["C(trialsᵢ, xᵢ)", "p̂ = (∑ᵢ xᵢ) / (∑ᵢ trialsᵢ)"],
@@ -20,6 +22,10 @@ STEPS = {
     "coin_with_prior": ["N independent rows", "p̂ = (∑ᵢ kᵢ + a − 1) / (∑ᵢ nᵢ + a + b − 2)"],
     "straight_line": ["b̂ = (∑ᵢ (xᵢ − x̄) (yᵢ − ȳ)) / (∑ᵢ (xᵢ − x̄)²)"],
     "precision": ["tr(ΩS)"],
+    "hardy_weinberg": ["n₀ = ∑ᵢ [xᵢ = 0]", "p̂ = (n₁ + 2n₀) / (2n)"],
+    "gev": ["uᵢ = 1 + ξ (xᵢ − loc) / scale"],
+    "lines_by_site": ["∑[i: siteᵢ = k] zᵢzᵢᵀ"],
+    "bivariate_normal": ["solve only together"],
 }
 
 
@@ -53,8 +59,6 @@ def test_a_penalty_that_is_off_comes_last(derived, name):
 
 
 def test_the_text_and_the_code_do_not_depend_on_which_came_first():
-    from tests.explain.own_models import MODELS
-
     first, second = MODELS["michaelis_menten"](), MODELS["michaelis_menten"]()
     text, code = first.derive().markdown(), first.source()
     assert (second.source(), second.derive().markdown()) == (code, text)
