@@ -14,6 +14,8 @@ from derive.runtime.levels import central_level, wald_interval
 from derive.runtime.slopes import Stencil
 from derive.runtime.spec import Array, Values
 
+_LEAST_SHARE = 2e-7  # at which rounding moves a variance by about 1%
+
 
 class Derived(NamedTuple):
     """A function of the estimates. `cov` runs over the entries of `value`, flattened."""
@@ -47,7 +49,11 @@ def delta_method(
     loadings = np.zeros((value.size, 1))
     if len(tangent.own):
         stencil = Stencil(centre, covariance, tangent, Box(low, high, False, False), step=1e-3)
-        loadings = stencil.slopes(at).T @ stencil.root
+        slopes = stencil.slopes(at).T
+        loadings = slopes @ stencil.root
+        # Where the terms cancel, the rounding of the covariance can be all that is left.
+        uncancelled = np.abs(slopes) @ np.sqrt(covariance.diagonal()[tangent.own])
+        loadings[np.linalg.norm(loadings, axis=1) < _LEAST_SHARE * uncancelled] = np.nan
     # A value that moves with an entry that has no standard error has none itself.
     for entry in np.flatnonzero(~known & ~estimate.held):
         moved = centre.copy()

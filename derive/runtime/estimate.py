@@ -135,11 +135,15 @@ class Estimate:
         values = self.held_values(self.held | given, np.where(given, more, self.vector))
         return Solver(layout, data, Request({}, values)).solve()
 
-    def point_on(self, data: Dataset, held: Array, order: int = 0) -> Point:
-        """The estimate on `data`, in a well-conditioned basis that leaves `held` entries alone."""
-        objective = Objective(self.layout, data.rows.changed(precise=self.precise))
-        if not self.precise:
+    def point_on(self, data: Dataset, held: Array, order: int = 0, rebased: bool = False) -> Point:
+        """The estimate on `data`, in a well-conditioned basis that leaves `held` entries alone.
+
+        Extended precision needs no such basis, and gets one only if `rebased`.
+        """
+        objective = Objective(self.layout, data.rows.changed())
+        if rebased or not self.precise:
             objective = objective.on(conditioned(objective, data, held))
+        objective = objective.on(objective.rows.changed(precise=self.precise))
         values = objective.from_user(self.layout.named(self.vector))
         return Point(objective, values, order)
 

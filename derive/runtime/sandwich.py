@@ -31,7 +31,7 @@ def sandwich_covariance(estimate: Estimate, data: Dataset, cluster: Any = None) 
             f"and this fit has {layout.size}. Use fewer columns or classes."
         )
     codes = None if cluster is None else _cluster_codes(cluster, data)
-    point = estimate.point_on(data, estimate.held, 2)
+    point = estimate.point_on(data, estimate.held, 2, rebased=True)  # the products are in float64
     bread = Information(estimate, point).working_covariance
     tangent = Tangent(layout, regular)
     if not estimate.is_exact and len(tangent.own):

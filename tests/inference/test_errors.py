@@ -148,6 +148,16 @@ def test_sandwich_errors_over_many_blocks_of_an_ill_conditioned_design():
         assert_allclose(moved[1:], plain[1:] * [1, 1e9], rtol=1e-6)
 
 
+def test_a_polynomial_design_that_float64_can_barely_hold():
+    rng = np.random.default_rng(0)
+    x, y = rng.uniform(-1, 1, 60), rng.normal(size=60)
+    plain, moved = (linear_regression.fit(np.vander(v, 7, True)[:, 1:], y) for v in (x, x + 12))
+    expected = plain.sandwich().stderr["beta"][-1]
+    assert moved.sandwich().stderr["beta"][-1] == pytest.approx(expected, rel=1e-5)
+    errors = moved.delta(lambda p: [p["beta"][-1], p["beta"] @ 12.0 ** np.arange(7)]).stderr
+    assert_allclose(errors, [plain.stderr["beta"][-1], np.nan], rtol=1e-5)
+
+
 @pytest.mark.parametrize("offset", [0, 1e9])
 def test_the_sandwich_of_a_normal_has_the_fourth_moment(offset):
     (x,) = sample("gamma")
