@@ -11,6 +11,7 @@ import dask
 import dask.array as da
 import numpy as np
 
+from derive.runtime.arguments import name_of
 from derive.runtime.batches import Batch, Merge, Visit, merged_unless_none
 from derive.runtime.errors import DataError
 from derive.runtime.passes import large_job
@@ -84,14 +85,16 @@ def _aligned_arrays(columns: Mapping[str, Any]) -> dict[str, Any]:
             values = values.copy().compute_chunk_sizes()
         if values.ndim == 0:
             raise DataError(
-                f"{name} needs to be a plain number, or to have one value for each row."
+                f"{name_of(name)} needs to be a plain number, or to have one value for each row."
             )
         arrays[name] = values
     spread = {name: array for name, array in arrays.items() if isinstance(array, da.Array)}
     first = max(spread, key=lambda name: spread[name].size)
     for name, array in arrays.items():
         if len(array) != len(arrays[first]):
-            raise DataError(f"{name} has {len(array)} rows, but {first} has {len(arrays[first])}.")
+            raise DataError(
+                f"{name_of(name)} has {len(array)} rows, but {first} has {len(arrays[first])}."
+            )
     cuts = spread[first].chunks[0]
     return {
         name: (da.rechunk if name in spread else da.from_array)(a, (cuts, *a.shape[1:]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,14 +14,15 @@ from derive.runtime.errors import DataError
 from derive.runtime.spec import Array, Bounds, Column, Spec
 from derive.runtime.tables import Cell, Headers, located, plain_columns
 
-WEIGHTS = Column("weights", Bounds(0, np.inf, "[)"))
+WEIGHTS = "weights="  # the key of the frequency weights, since a data argument may have their name
+_WEIGHTS_COLUMN = Column(WEIGHTS, Bounds(0, np.inf, "[)"))
 
 
 @dataclass(eq=False, repr=False)
 class Arguments:
     """The data in the types that they came in, and not copied."""
 
-    arrays: dict[str, Array]  # "weights" too, if there are some
+    arrays: dict[str, Array]  # the weights too, if there are some
     headers: Headers = field(default_factory=dict)
     length: int = 0  # of the rows that count
     kept: Array = None  # their numbers, where some were left out
@@ -49,7 +51,7 @@ class Arguments:
     def title(self, name: str) -> str:
         header = self.headers.get(name, [])
         is_renamed = len(header) == 1 and header[0] != name
-        return f'{name} ("{header[0]}")' if is_renamed else name
+        return f'{name} ("{header[0]}")' if is_renamed else name_of(name)
 
     def fault(self, name: str, value: Any, row: int, place: Any, reason: str) -> DataError:
         """The error for one value, at `place` within the row."""
@@ -67,13 +69,17 @@ class Arguments:
             shown = repr(value.item() if isinstance(value, np.generic) else value)
             message = f"{self.title(name)} has {shown.removesuffix('.0')} in {where}, {reason}."
         column = int(place[0]) if len(place) else 0
-        return located(DataError(message), Cell(name, row, column, reason))
+        return located(DataError(message), Cell(name_of(name), row, column, reason))
 
     def refuse_any(self, name: str, values: Array, wrong: Array, reason: str, at: int = 0) -> None:
         """Raise the error for the first of the `values` that is `wrong`. They begin at row `at`."""
         if wrong.any():
             row, *place = np.unravel_index(np.argmax(wrong), wrong.shape)
             raise self.fault(name, values[row, *place], at + int(row), place, reason)
+
+
+def name_of(key: str) -> str:
+    return "weights" if key == WEIGHTS else key
 
 
 def holds_labels(spec: Spec, column: Column) -> bool:
@@ -103,7 +109,7 @@ def read_arguments(spec: Spec, given: Mapping[str, Any], weights: Any, missing: 
     given, headers = plain_columns(given)
     found = Arguments({}, headers)
     named = [(column, given[column.name]) for column in spec.data if column.name in given]
-    for column, values in named if weights is None else [*named, (WEIGHTS, weights)]:
+    for column, values in named if weights is None else [*named, (_WEIGHTS_COLUMN, weights)]:
         found.arrays[column.name] = _as_array(found, column, values, holds_labels(spec, column))
         found.mapped |= isinstance(values, np.memmap)
     found.length = _common_length(found.arrays)
@@ -124,7 +130,7 @@ def _as_array(found: Arguments, column: Column, given: Any, labelled: bool) -> A
             array = np.asarray(given)
         except ValueError as error:
             raise DataError(
-                f"{name} is not a rectangular array: its rows differ in length. "
+                f"{name_of(name)} is not a rectangular array: its rows differ in length. "
                 "If they are batches, pass them as batches=."
             ) from error
         if array.dtype.kind in "US" and isinstance(given, list | tuple):
@@ -139,7 +145,7 @@ def _as_array(found: Arguments, column: Column, given: Any, labelled: bool) -> A
             array = array[:, None]
         elif array.ndim or wanted > 1:
             needed = "one value for each row" if wanted == 1 else f"{wanted} dimensions, rows first"
-            raise DataError(f"{name} has shape {array.shape}, but needs {needed}.")
+            raise DataError(f"{name_of(name)} has shape {array.shape}, but needs {needed}.")
     return array if labelled or array.dtype.kind in "biuf" else _as_floats(found, name, array)
 
 
@@ -168,7 +174,7 @@ def _as_floats(found: Arguments, name: str, array: Array) -> Array:
         except (TypeError, ValueError, OverflowError):
             if not place:
                 raise DataError(
-                    f"{name} is a {type(value).__name__}, but needs to be an array or a list."
+                    f"{name_of(name)} is a {type(value).__name__}, not an array or a list."
                 ) from None
             raise found.fault(name, value, place[0], place[1:], "which is not a number") from None
     return floats
@@ -183,7 +189,7 @@ def _real_number(value: Any) -> float:
 def is_missing(value: Any) -> bool:
     if value is None or value is np.ma.masked:
         return True
-    equal = value == value  # NaN is not equal to itself, and pandas' NA answers with NA
+    equal = operator.eq(value, value)  # false for NaN, and NA for pandas' NA
     return not equal if isinstance(equal, bool | np.bool_) else equal is value
 
 
@@ -193,7 +199,7 @@ def _common_length(arrays: dict[str, Array]) -> int:
     first, length = lengths[0] if lengths else ("", 1)
     for name, other in lengths[1:]:
         if other != length:
-            raise DataError(f"{name} has {other} rows, but {first} has {length}.")
+            raise DataError(f"{name_of(name)} has {other} rows, but {first} has {length}.")
     if len(lengths) < len(arrays):
         arrays |= {n: np.broadcast_to(a, length) for n, a in arrays.items() if not a.ndim}
     return length
@@ -207,12 +213,12 @@ def missing_rows(array: Array) -> Array:
     if array.dtype.kind in "OT":
         return np.fromiter(map(is_missing, array), bool, len(array))
     others = tuple(range(1, array.ndim))
-    return np.concatenate([(piece != piece).any(axis=others) for _, piece in pieces_of(array)])
+    return np.concatenate([np.isnan(piece).any(axis=others) for _, piece in pieces_of(array)])
 
 
 def _leave_out_rows(found: Arguments, missing: str) -> None:
     """Those of weight 0, whatever else they hold, and if asked those with a missing value."""
-    weights = found.arrays.get("weights")
+    weights = found.arrays.get(WEIGHTS)
     if missing == "raise" and 0 < weights.min() <= weights.max() < np.inf:  # type: ignore[union-attr]
         return
     absent = np.zeros(found.length, bool)
@@ -221,8 +227,10 @@ def _leave_out_rows(found: Arguments, missing: str) -> None:
             absent |= missing_rows(array)
     found.dropped = int(np.count_nonzero(absent if weights is None else absent & (weights != 0)))
     if weights is not None:
-        wrong = ~(WEIGHTS.within.holds(weights) | absent)
-        found.refuse_any("weights", weights, wrong, f"which is outside its domain {WEIGHTS.within}")
+        wrong = ~(_WEIGHTS_COLUMN.within.holds(weights) | absent)
+        found.refuse_any(
+            WEIGHTS, weights, wrong, f"which is outside its domain {_WEIGHTS_COLUMN.within}"
+        )
         absent |= weights == 0
     if absent.any():
         narrow = np.int32 if found.length < 2**31 else np.intp

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from derive.runtime.arguments import Arguments, holds_labels, read_arguments
+from derive.runtime.arguments import WEIGHTS, Arguments, holds_labels, read_arguments
 from derive.runtime.block import Block
 from derive.runtime.columns import Unbuilt, is_sparse
 from derive.runtime.errors import DataError
@@ -22,7 +23,7 @@ from derive.runtime.passes import merged_sums
 from derive.runtime.rows import Rows
 from derive.runtime.spec import Array, Spec, Sums
 
-Batch = dict[str, Any]  # each data argument, and perhaps "weights"
+Batch = dict[str, Any]  # each data argument, and perhaps the weights
 Visit = Callable[[int, Batch], Any]
 Merge = Callable[[Any, Any], Any]
 _SAME_ROWS_NEEDED = "A fit reads them several times, and needs the same rows each time."
@@ -74,8 +75,8 @@ class Reader(NamedTuple):
     classes: Mapping[str, Array]
 
     def _arguments(self, batch: Batch) -> Arguments:
-        given = {name: values for name, values in batch.items() if name != "weights"}
-        return read_arguments(self.spec, given, batch.get("weights"), self.missing)
+        given = {name: values for name, values in batch.items() if name != WEIGHTS}
+        return read_arguments(self.spec, given, batch.get(WEIGHTS), self.missing)
 
     def located(self, visit: Visit, number: int, batch: Batch) -> Any:
         try:
@@ -97,7 +98,7 @@ class Reader(NamedTuple):
             {name: set(distinct_labels(found, name).tolist()) for name in labelled},
             found.headers,
             {name for name, array in found.arrays.items() if is_sparse(array)},
-            "weights" in found.arrays,
+            WEIGHTS in found.arrays,
             _checksum(found),
         )
 
@@ -138,7 +139,7 @@ class Elsewhere(Unbuilt):
 
 
 def _column_of(name: str, block: Block) -> Array:
-    if name == "weights":
+    if name == WEIGHTS:
         return 1.0 if block.weights is None else block.weights
     values = block.data[name]
     return values.columns if name in block.slopes and not block.slopes[name][0] else values
@@ -251,6 +252,5 @@ def _batch_rows(wanted: Mapping[int, tuple[int, Array]], number: int, rows: Rows
 def _joined_rows(parts: list[Array]) -> Array:
     if not any(map(is_sparse, parts)):
         return np.concatenate(parts)
-    from scipy.sparse import csr_array, vstack
-
-    return vstack([csr_array(part) for part in parts], format="csr")
+    sparse = sys.modules["scipy.sparse"]  # loaded by whoever made the parts
+    return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")

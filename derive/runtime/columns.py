@@ -59,8 +59,13 @@ class Deferred(Unbuilt):
     def __getitem__(self, rows: Any) -> Array:
         if not isinstance(rows, slice | np.ndarray):
             return np.asarray(self)[rows]
+        part = self.stored(rows)
+        return part.toarray() if is_sparse(part) else part
+
+    def stored(self, rows: Any) -> Array:
+        """Some rows, which are still sparse if the source is."""
         part = rows_at(self.source, rows if self.kept is None else self.kept[rows])
-        return np.asarray(part.toarray() if is_sparse(part) else part, self.dtype)
+        return part.astype(self.dtype, copy=False)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         return self[:]

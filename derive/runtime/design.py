@@ -27,9 +27,41 @@ class Covariates(Unbuilt):
         return np.asarray(self)[key]
 
 
-class SparseCovariates(Covariates):
+class Patterned(Unbuilt):
+    """A function of a sparse matrix, which has the value `fill` wherever nothing is stored."""
+
+    def __init__(self, columns: Array, fill: float) -> None:
+        self.columns, self.shape, self.fill = columns, columns.shape, fill
+
+    def __getitem__(self, key: Any) -> Array:
+        return np.asarray(self)[key]
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        return self.columns.toarray()
+        full, columns = np.full(self.shape, self.fill), self.columns
+        full[np.repeat(np.arange(len(full)), np.diff(columns.indptr)), columns.indices] = (
+            columns.data
+        )
+        return full
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Array, **options: Any
+    ) -> Array:
+        """Stays sparse when every other operand is one number."""
+        arrays = [item for item in inputs if not isinstance(item, int | float)]
+        if len(arrays) == 1 and method == "__call__" and not options and not ufunc.signature:
+            old = self.columns
+            values, fill = (
+                ufunc(*(part if item is self else item for item in inputs))
+                for part in (old.data, self.fill)
+            )
+            if values.dtype == float:
+                new = type(old)((values, old.indices, old.indptr), old.shape)
+                return SparseCovariates(new) if fill == 0 else Patterned(new, fill)
+        return super().__array_ufunc__(ufunc, method, *inputs, **options)
+
+
+class SparseCovariates(Covariates, Patterned):
+    fill = 0.0
 
     def __matmul__(self, other: Array) -> Array:
         return self.columns @ other

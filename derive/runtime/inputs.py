@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.runtime.arguments import Arguments, holds_labels, read_arguments
+from derive.runtime.arguments import WEIGHTS, Arguments, holds_labels, read_arguments
 from derive.runtime.columns import (
     BLOCK_NUMBERS,
     MOST_BLOCK_ROWS,
@@ -85,7 +85,7 @@ def checked_data(
             discrete = discrete and column.integer and not column.axes
             measured.append(column)
         shapes[name] = arrays[name].shape[1:]
-    weights = found.column("weights", float, lazily) if "weights" in found.arrays else None
+    weights = found.column(WEIGHTS, float, lazily) if WEIGHTS in found.arrays else None
     rows = Rows(arrays, weights, found.length, *sizes_of(spec, shapes, classes, settings))
     rows.discrete = discrete
     if found.length > MOST_BLOCK_ROWS:
@@ -106,7 +106,7 @@ def checked_data(
 
 def _outside_support(found: Arguments, row: int, condition: str) -> DataError:
     row, reason = found.row_number(row), f"is outside the support, which needs {condition}"
-    flat = {n: a[row] for n, a in found.arrays.items() if a.ndim == 1 and n != "weights"}
+    flat = {n: a[row] for n, a in found.arrays.items() if a.ndim == 1 and n != WEIGHTS}
     shown = ", ".join(f"{n} = {str(value).removesuffix('.0')}" for n, value in flat.items())
     return located(DataError(f"Row {row} ({shown}) {reason}."), Cell("", row, None, reason))
 
@@ -115,7 +115,7 @@ def _accepts(column: Column, values: Array) -> bool:
     """A quick test. It may reject values that are in order, but accepts none that is not."""
     within = column.within
     if type(values) is not np.ndarray:
-        if not within.holds(0.0):
+        if not within.holds(0.0) or column.structure == "simplex":
             return False
         values = values.data
     if not values.size:

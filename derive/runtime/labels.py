@@ -29,7 +29,7 @@ def distinct_labels(found: Arguments, name: str) -> Array:
                 return sorted_labels(distinct)
         else:
             classes = np.unique(np.concatenate([np.unique(part) for _, part in pieces_of(labels)]))
-            if classes[-1] == classes[-1]:  # NaN is sorted last
+            if not is_missing(classes[-1]):  # NaN is sorted last
                 return classes
     except TypeError as error:
         raise DataError(f"The labels in {name} cannot be sorted: {error}.") from error

@@ -104,11 +104,16 @@ class Rows:
         length = next(iter(columns.values())).shape[0]
         return self.changed(columns=columns, weights=weights, length=length, check=None)
 
-    def _taken(self, chosen: Array) -> tuple[dict[str, Array], Array]:
+    def _taken(self, chosen: Array, as_stored: bool = False) -> tuple[dict[str, Array], Array]:
         if self.is_plain and type(chosen) is slice and chosen == slice(0, self.length):
             columns = dict(self.columns)
         else:
-            columns = {name: rows_at(column, chosen) for name, column in self.columns.items()}
+            columns = {
+                name: c.stored(chosen)
+                if as_stored and isinstance(c, Deferred)
+                else rows_at(c, chosen)
+                for name, c in self.columns.items()
+            }
         if self.check:
             self.check.examine(columns)
         return columns, None if self.weights is None else self.weights[chosen]
@@ -206,8 +211,8 @@ class Rows:
 
     def _block(self, span: slice) -> Block:
         """A block in the working basis and precision, made afresh so that memory stays bounded."""
-        data, weights = self._taken(span)
-        if self.slopes or self.precise or self.many or self.width > len(data):
+        data, weights = self._taken(span, as_stored=True)
+        if self.slopes or self.precise or self.many or self.width > len(data) or not self.is_plain:
             data = {name: self._prepared(name, values) for name, values in data.items()}
         if self.precise and weights is not None:
             weights = Extended(weights)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, MappingView, Sequence
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from derive.runtime.arguments import plain_arguments
+from derive.runtime.arguments import WEIGHTS, plain_arguments
 from derive.runtime.batches import (
     Batch,
     Elsewhere,
@@ -51,10 +51,12 @@ class Batches:
     def _named(self, batch: Any) -> Batch:
         names, keys = self.names, frame_keys(batch)
         if keys is not None and (names[1:] or names[0] in keys or isinstance(batch, Mapping)):
-            wanted = [*names, "weights"] if "weights" in keys else names
-            if isinstance(batch, Mapping) and set(wanted) <= set(batch):
-                return {name: batch[name] for name in wanted}
-            return {name: named_columns(batch, [name], "A batch") for name in wanted}
+            wanted = {name: name for name in names}
+            if "weights" in keys and "weights" not in names:
+                wanted[WEIGHTS] = "weights"
+            if isinstance(batch, Mapping) and set(names) <= set(batch):
+                return {key: batch[name] for key, name in wanted.items()}
+            return {key: named_columns(batch, [name], "A batch") for key, name in wanted.items()}
         if not names[1:] and not (isinstance(batch, tuple) and len(batch) == 1):
             if isinstance(batch, tuple) and batch and np.ndim(batch[0]):
                 raise self._wrong_form(batch)
@@ -105,7 +107,7 @@ def read_batches(
         )
         for c in columns
     }
-    weights = Elsewhere(rows, "weights", (), float) if survey.weighted else None
+    weights = Elsewhere(rows, WEIGHTS, (), float) if survey.weighted else None
     return Dataset(
         rows.changed(columns=gathered, weights=weights),
         classes,
@@ -128,7 +130,7 @@ def _is_source(first: Any, alone: bool) -> bool:
     if isinstance(first, Sequence):
         return not alone and len(first) > 0 and isinstance(first[0], tuple | Mapping)
     return callable(first) or (
-        isinstance(first, Iterable) and not isinstance(first, Set | MappingView)
+        isinstance(first, Iterable) and not isinstance(first, set | frozenset | MappingView)
     )
 
 
@@ -168,6 +170,6 @@ def read_any(
         return read_batches(spec, Batches(batches, list(given)), settings, missing, classes)
     require_data(given)
     if any(hasattr(type(values), "__dask_graph__") for values in (first, weights, *others)):
-        chunks = adapter("dask").Chunks(given if weights is None else {**given, "weights": weights})
+        chunks = adapter("dask").Chunks(given if weights is None else {**given, WEIGHTS: weights})
         return read_batches(spec, chunks, settings, missing, classes)
     return read_data(spec, given, weights, settings, missing, classes, lazily=True)

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.stats
+import sympy
 
-from derive import DataError
+from derive import DataError, Model, Real
 from derive.generated import (
     bernoulli,
     binomial,
@@ -177,6 +178,13 @@ def test_weights_equal_repeated_rows(name, rows):
     data, weights = draw(name, rows), np.random.default_rng(1).integers(4, size=rows)
     repeated = [np.repeat(column, weights, axis=0) for column in data]
     assert_same_fit(shipped(name).fit(*data, weights=weights), shipped(name).fit(*repeated))
+
+
+def test_a_data_argument_named_weights_is_not_a_frequency():
+    weights, mu = sympy.symbols("weights mu")
+    model = Model("mass", logpdf=-((weights - mu) ** 2), data={weights: Real}, params={mu: Real})
+    fit = model.compile().fit
+    assert fit([1, 2, 3, 6]).params == fit(batches=[{"weights": [1, 2, 3, 6]}]).params == {"mu": 3}
 
 
 def test_a_class_with_no_weight_is_absent():

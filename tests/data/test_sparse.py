@@ -38,6 +38,19 @@ def test_formats_and_options(kind, options):
     assert_same_fit(fit, logistic_regression.fit(X, y, **options))
 
 
+@pytest.mark.parametrize(
+    "name", ["bernoulli_naive_bayes", "gaussian_naive_bayes", "qda", "isotropic_lda"]
+)
+def test_a_sparse_matrix_that_is_no_design(name):
+    random = np.random.default_rng(0)
+    X, y = random.random((3000, 15)) < 0.2, random.integers(3, size=3000)
+    fit, expected = (shipped(name).fit(form(X), y) for form in (scipy.sparse.csr_array, np.array))
+    assert_same_fit(fit, expected)
+    np.testing.assert_allclose(
+        fit.predict_proba(scipy.sparse.csr_array(X)), expected.predict_proba(X)
+    )
+
+
 def test_sparse_batches():
     X, y = thinned("logistic_regression", 9000)
     fit = logistic_regression.fit(batches=cut([scipy.sparse.csr_array(X), y], 4000))
