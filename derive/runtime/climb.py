@@ -133,8 +133,13 @@ class _Ascent:
         """Whether a value has gone absurdly far, or rounding has swamped the objective."""
         travel = np.abs(np.log(model.slope / self.chart.slopes(self.trail[0][0])[0]))
         swamped = self.point.noise > 1e-3 and model.decrement < 1e3 * self.point.noise
-        swamped = swamped or (model.grain > _COARSEST_GRAIN and not self.may_fit_exactly)
+        swamped = swamped or self._is_at_a_pole(model)
         return bool(travel.max() > _FURTHEST_LOG_TRAVEL) or swamped
+
+    def _is_at_a_pole(self, model: Quadratic) -> bool:
+        """Whether the curvature has exploded, and not just because the point is far off."""
+        is_near = model.decrement < 1e3 * max(model.grain, self.root_n) ** 2
+        return model.grain > _COARSEST_GRAIN and is_near and not self.may_fit_exactly
 
     def _advance(self, model: Quadratic) -> bool:
         """Take one step that does not go down, if there is one."""
@@ -251,8 +256,8 @@ class _Ascent:
         heading, model = self._heading(), self.model
         if heading.any():
             end = End.RUNAWAY if sum(self.gains[-3:]) < 1e-3 else End.UNBOUNDED
-        elif model and model.grain > _COARSEST_GRAIN and not self.may_fit_exactly:
-            end = End.UNBOUNDED  # the curvature has exploded, as it does beside a pole
+        elif model and self._is_at_a_pole(model):
+            end = End.UNBOUNDED
         elif model and model.decrement < (
             max(1e-8, 100 * self.point.noise) if model.least < 1e-9 else 1e-11
         ):

@@ -21,6 +21,7 @@ from derive.runtime.terrain import Climb, End, Terrain
 
 _SAMPLE_ROWS = 2000
 _MOST_NUMBERS_TO_LOAD = 2**23
+_UNLIKELY = 1e4  # minus the log-density of a typical row
 _ROUGH = 1e-2  # the tolerance on a sample, whose maximum is only a start
 _PATIENT_ITERATIONS = 300
 _TRIAL_ITERATIONS = 50  # for each start; only the most promising climbs go on from there
@@ -111,7 +112,10 @@ class _Search:
 
     def run(self) -> _Search:
         terrain, spec = self.terrain, self.terrain.objective.spec
-        self._from_given()
+        if self.given and _has_start(terrain, self.given):
+            self._from_given()
+        elif self.is_global:
+            self._from_plain()
         if self._is_enough():
             return self
         held = terrain.layout.named(np.where(terrain.moving, np.nan, self._given_vector()))
@@ -129,24 +133,22 @@ class _Search:
         return self.terrain.layout.flat(plain_start(self.terrain, self.given))
 
     def _from_given(self) -> None:
-        """The user's start, completed where it is partial; or any start, if all lead to the top."""
-        terrain, layout = self.terrain, self.terrain.layout
-        started = bool(self.given) and _has_start(terrain, self.given)
-        solvable = solved_by(layout.spec.closed_forms) - solved_by(terrain.steps) - {*self.given}
-        starts: Iterable[Values] = ()
-        if self.is_global and not solvable:  # a solvable one is on the data's scale, far from 1
-            starts = [plain_start(terrain, self.given)]
-        elif started:
-            starts = itertools.islice(Starts(terrain, self.given), 1)
-        for start in starts:
-            start = off_edges(terrain, start) if started else start
-            if not self.is_global and self.given.keys() & {
-                n for s in terrain.steps for n in s.params
-            }:
+        """From the user's start, completed where it is partial."""
+        terrain = self.terrain
+        for completed in itertools.islice(Starts(terrain, self.given), 1):
+            start = off_edges(terrain, completed)
+            if not self.is_global and self.given.keys() & solved_by(terrain.steps):
                 # Replacing the user's values by their formulas could lead to another hill.
                 scales = [step for step in terrain.steps if step.may_vanish]
                 self._from(dataclasses.replace(terrain, steps=scales), start, _PATIENT_ITERATIONS)
             self._from(terrain, start, MOST_ITERATIONS)
+
+    def _from_plain(self) -> None:
+        """From zeros and ones, unless they are so unlikely that the data are on another scale."""
+        terrain = self.terrain
+        point = terrain.at(plain_start(terrain, self.given))
+        if point and point.value > -_UNLIKELY * terrain.objective.rows.n:
+            self.ends.append(self._climb(terrain, point, MOST_ITERATIONS))
 
     def _from(self, terrain: Terrain, start: Values, iterations: int) -> None:
         if point := terrain.at(start):
@@ -205,7 +207,7 @@ class _Search:
         if not ends or ends[-1].end is End.EXACT:
             return bool(ends)
         if self.is_global:
-            return ends[-1].end not in (End.STUCK, End.UNFINISHED) or len(ends) >= 4
+            return ends[-1].is_peak or ends[-1].end is End.RUNAWAY or len(ends) >= 3
         dimension = min(int(self.terrain.searched.sum()), 8)
         if self.has_corners:
             return len(ends) >= 3 + dimension // 2
