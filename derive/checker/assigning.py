@@ -80,4 +80,6 @@ def _undone(scope: Scope, step: Node, value: Value) -> Value:
         return v.transpose(value)
     if step.op == "call":
         return v.FUNCTIONS["exp"](value) if step.text == "log" else v.power(value, mpf(2))
+    if scope.reading.is_table(step.args[0]):
+        return v.each(v.power, value, 1 / scope(step.args[1]))
     return v.power(value, 1 / scope(step.args[1]) if step.op == "pow" else mpf(-1))

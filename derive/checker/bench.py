@@ -14,14 +14,14 @@ from derive.checker import vocabulary as words
 from derive.checker.evaluate import evaluate
 from derive.checker.names import bare_data, form_of
 from derive.checker.readings import Reading
-from derive.checker.scope import ROW, Scope, Trace, Unbound
+from derive.checker.scope import ROW, Scope, Trace
 from derive.checker.solving import maximise
-from derive.checker.tree import LOGLIK, NONE, Node, Unreadable, symbol
+from derive.checker.tree import LOGLIK, NONE, Node, Unbound, Unreadable, symbol
 from derive.checker.uses import defined_key, is_number, key_of, literal_key
 from derive.checker.values import Misfit, Value
 from derive.checker.world import Book, World
 
-_SEEDS, _MAX_CASES = 12, 150
+_SEEDS, _MAX_CASES = 8, 150
 _UNDEFINED = (ArithmeticError, ValueError, TypeError, IndexError)
 Agreement = Callable[[Value, Value], bool]
 
@@ -147,6 +147,9 @@ class Bench:
         if not found:
             self.optimum(0)
 
+    def has_optimum(self) -> bool:
+        return bool(attempted(lambda _: Outcome(bool(next(self.optima())))))
+
     def optima(self) -> Iterator[World]:
         return (world.estimated for world in self.solvable())
 
@@ -174,7 +177,9 @@ class Bench:
             key = ("profiled", frozenset(free))
             if key not in world.cache:
                 sources = {self.reading.views[name].source for name in free} if truth else ()
-                world.cache[key] = truth and truth.maximised(world.values, sources)
+                world.cache[key] = truth and truth.maximised(
+                    truth.unpenalised(world.values), sources
+                )
             if not world.cache[key]:
                 raise Unreadable("no maximum was found at which to test it")
             yield world.changed(world.cache[key]).settled()
@@ -202,19 +207,20 @@ class Bench:
     def _with_multiplier(self, world: World) -> World:
         """Give the Lagrange multiplier its value, with the sign that the notes chose."""
         views, truth = self.reading.views, self.reading.truth
-        name = next((name for name in views if views[name].kind == "multiplier"), None)
-        if name is None or truth is None:
-            return world
-        value = mpf(world.rows)
-        shares = [
-            p for p in self.reading.parameters if truth.structure(views[p].source) == "simplex"
-        ]
-        if self.lagrangian and shares:
-            book, tree = self.lagrangian
-            slope = Node("diff", (tree, symbol(shares[0])))
-            at = [self.scope(world.assigned(name, mpf(trial)), book)(slope) for trial in (0, 1)]
-            value = v.flat(at[0])[0] / v.flat(at[0] - at[1])[0]
-        return world.assigned(name, value)
+        for name, shares in itertools.product(self.reading.multipliers, self.reading.parameters):
+            if truth is None or truth.structure(views[shares].source) != "simplex":
+                continue
+            is_per_class = len(views[shares].axes) > 1
+            if self.lagrangian and not is_per_class:
+                book, tree = self.lagrangian
+                slope = Node("diff", (tree, symbol(shares)))
+                at = [self.scope(world.assigned(name, mpf(x)), book)(slope) for x in (0, 1)]
+                value = v.flat(at[0])[0] / v.flat(at[0] - at[1])[0]
+            else:
+                score = self.scope(world, Book())(Node("diff", (LOGLIK, symbol(shares))))
+                value = score[:, 0] if is_per_class else v.flat(score)[0]
+            world = world.assigned(name + "[]" * is_per_class, value)
+        return world
 
     def parameters_in(self, book: Book, *trees: Node, hatted: bool | None = None) -> list[str]:
         found = {

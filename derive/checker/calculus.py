@@ -84,6 +84,9 @@ def resolved_targets(scope: Scope, function: Node, targets: tuple[Node, ...]) ->
     """The targets of a derivative, with those that it leaves unsaid or misnames filled in."""
     name = names.objective_name(scope.book, function.symbol.text)
     listed = function.args[1:] if function.op == "apply" else scope.book.arguments.get(name, ())
+    listed = listed or next(
+        (d.arguments for (n, _), d in scope.book.names.items() if n == name), ()
+    )
     meant = [unmarked(a) for a in listed if can_assign(scope, a)]
     meant = meant or [symbol(parameter) for parameter in scope.reading.parameters]
     if scope.focus and len(meant) > 1:
@@ -167,6 +170,6 @@ def evaluated_at(scope: Scope, node: Node) -> Value:
             inner = assigned(inner, unmarked(part), scope(part))
         elif any(entry.mark == "hat" for entry in part.walk()):
             inner = inner.within(scope.world.estimated)
-        elif not any(entry.mark == "step" for entry in part.walk()):
+        elif not part.names <= {*scope.reading.parameters, "θ"}:
             raise Unreadable("it is not clear where an expression is evaluated")
     return inner(subject)

@@ -13,13 +13,13 @@ from derive.checker.bench import (
     Outcome,
     agreement,
     attempted,
-    expansion,
     first_success,
     tabulated,
 )
-from derive.checker.scope import Trace, Unbound
-from derive.checker.solving import FAILURES, find_root
+from derive.checker.scope import Trace
+from derive.checker.solving import find_root
 from derive.checker.tree import LOGLIK, ZERO, Node, difference, symbol
+from derive.checker.uses import named_by
 from derive.checker.values import Value
 from derive.checker.world import Book, World
 
@@ -44,6 +44,7 @@ def identity(bench: Bench, book: Book, left: Node, right: Node, relation: str = 
             node.op == "diff" and node.text in "∇'" and node.text for node in left.walk()
         )
         variable = bench.parameters_in(book, left, right, hatted=False)
+        variable = variable if left.op != "at" else bench.parameters_in(book, right, hatted=False)
         solved = [name for name in bench.reading.parameters if name not in variable]
         if (
             solved
@@ -112,56 +113,38 @@ def inequality(bench: Bench, book: Book, left: Node, right: Node, relation: str)
     return anywhere or bench.compare(book, left, right, bench.optima, agree)
 
 
-def solutions(
-    bench: Bench, book: Book, residual: Node, start: World
-) -> Iterator[tuple[str, World]]:
-    """For each parameter that the equation could be solved for, the point that solves it."""
-    head = residual.args[0]
-    for name in (
-        bench.parameters_in(book, head) if _is_solved(head) else []
-    ) or bench.parameters_in(book, residual)[:3]:
-        like = v.shape(start.read(name))
+def _solved_for(bench: Bench, book: Book, residual: Node, name: str, start: World) -> World | None:
+    like = v.shape(start.read(name))
 
-        def at(point: Value, name: str = name, like: tuple[int, ...] = like) -> World:
-            return start.assigned(name, v.shaped(list(point), like))
+    def at(point: Value) -> World:
+        return start.assigned(name, v.shaped(list(point), like))
 
-        def gaps(point: Value) -> Value:
-            table = tabulated(bench.scope(at(point), book), (residual,))  # noqa: B023
-            return v.stacked([entry for _, (gap,) in table for entry in v.flat(gap)])
+    def gaps(point: Value) -> Value:
+        table = tabulated(bench.scope(at(point), book), (residual,))
+        return v.stacked([entry for _, (gap,) in table for entry in v.flat(gap)])
 
-        root = find_root(gaps, v.stacked(v.flat(start.read(name))))
-        if root is not None:
-            yield name, at(root)
-
-
-def _is_solved(head: Node) -> bool:
-    return head.op in ("sym", "apply") or (head.op == "pow" and head.args[0].op == "sym")
+    root = find_root(gaps, v.stacked(v.flat(start.read(name))))
+    return None if root is None else at(root)
 
 
 def consequence(
     bench: Bench, book: Book, left: Node, right: Node, earlier: Sequence[Node], start: World
-) -> tuple[bool, World]:
+) -> tuple[bool, World | None]:
     """Whether an equation's solution solves an earlier one or maximises the stated objective.
 
     The point that solves it is returned too, since later lines may substitute it.
     """
-    solved = start
-    try:
-        for name, solved in solutions(bench, book, difference(left, right), start):
-            candidates = [tree for tree in earlier if name in bench.parameters_in(book, tree)] + [
-                Node("diff", (LOGLIK, symbol(name)))
-            ]
-            for tree in reversed(candidates):
-                if bench.compare(book, tree, ZERO, lambda: iter([solved]), _vanishes):  # noqa: B023
-                    return True, solved
-    except (Unbound, *FAILURES):
-        pass
-    return False, solved
+    residual, found = difference(left, right), None
+    unknowns = bench.parameters_in(book, named_by(left)) or bench.parameters_in(book, residual)
+    for name in unknowns[:3]:
+        solved = _solved_for(bench, book, residual, name, start)
+        found = found or solved
+        scores = [tree for tree in earlier if name in bench.parameters_in(book, tree)]
+        for score in [*scores, Node("diff", (LOGLIK, symbol(name)))] if solved else ():
+            if bench.compare(book, score, ZERO, [solved].__iter__, _vanishes):  # type: ignore[arg-type]
+                return True, solved
+    return False, found
 
 
 def _vanishes(value: Value, zero: Value) -> bool:
     return v.close(value, zero, floor=1e-18)
-
-
-def mentions(book: Book, tree: Node, *ops: str) -> bool:
-    return any(node.op in ops for node in expansion(book, tree))

@@ -17,8 +17,8 @@ from mpmath import mpf
 
 from derive.checker import calculus, names
 from derive.checker import values as v
-from derive.checker.scope import ROW, Scope, Unbound
-from derive.checker.tree import NONE, Node, Unreadable, free_subscripts
+from derive.checker.scope import ROW, Scope
+from derive.checker.tree import NONE, Node, Unbound, Unreadable, free_subscripts, reduction
 from derive.checker.values import Value
 
 _COMPARISONS = {
@@ -60,6 +60,8 @@ def _power(scope: Scope, node: Node) -> Value:
     if base.is_letter and base.text == "e":
         return v.FUNCTIONS["exp"](scope(exponent))
     value, raised = scope(base), scope(exponent)
+    if scope.reading.is_table(base):
+        return v.each(v.power, value, raised)
     is_point = len(v.shape(value)) == 1 and len(value) != scope.world.rows
     if is_point and exponent.text == "2":
         return value @ value  # (x - μ)², for the squared length
@@ -80,11 +82,11 @@ def _call(scope: Scope, node: Node) -> Value:
     if node.text == "indicator":
         return scope(first)
     if node.text == "count":
-        return scope(Node("reduce", ((first.args or (first,))[-1], NONE, NONE, NONE, NONE), "sum"))
-    if node.text == "abs" and first.op == "sym" and first.text in "CSDGI𝓒" and first.args:
-        member = Node("rel", (Node("sym", text="i"), first), "∈")
-        if not names.is_known(scope, first.text):
-            return scope(Node("reduce", (member, NONE, NONE, NONE, NONE), "sum"))
+        return scope(reduction("sum", (first.args or (first,))[-1], scope.reading.row))
+    is_class = first.op == "sym" and first.text in tuple("CSDGI") and first.args
+    if node.text == "abs" and is_class and not names.is_known(scope, first.text):
+        row = scope.reading.row
+        return scope(reduction("sum", Node("rel", (row, first), "∈"), row))
     if node.text == "order":
         ordered = v.stacked(sorted(v.flat(replace(scope, rowwise=False)(first))))
         return scope.picked(ordered, node.args[1:], (1,))
@@ -227,6 +229,7 @@ _RULES: dict[str, Callable[[Scope, Node], Value]] = {
     "sym": names.symbol_value,
     "apply": names.applied,
     "loglik": names.loglik,
+    "prior": lambda scope, node: scope.reading.truth.prior(scope.world.values),  # type: ignore[union-attr]
     "diff": calculus.derivative,
     "at": calculus.evaluated_at,
     "add": lambda scope, node: functools.reduce(v.add, map(scope, node.args)),

@@ -9,18 +9,22 @@ from dataclasses import dataclass, replace
 from derive.checker import equations
 from derive.checker.bench import Bench, Outcome, expansion, first_success
 from derive.checker.calculus import unmarked
+from derive.checker.examples import examples
+from derive.checker.heads import arguments_of, is_density, outer_names
 from derive.checker.latex import command, latex
-from derive.checker.readings import examples
+from derive.checker.names import form_of
 from derive.checker.repairs import Letters, edits, slips
 from derive.checker.scope import ROW
 from derive.checker.statements import Chain, Side
 from derive.checker.steps import Counterexample, Step, Verdict
-from derive.checker.tree import NONE, ZERO, Node, Unreadable, difference
-from derive.checker.uses import is_number
+from derive.checker.textbook import right_formula
+from derive.checker.tree import NONE, ZERO, Node, Unreadable, call, difference
+from derive.checker.uses import defined_key, is_number, named_by
 from derive.checker.values import shown
 from derive.checker.world import Book, Definition, Form, World
 
 Test = Callable[[Bench, Book, Node], Outcome]
+STRONG, WEAK = 100, 1  # the evidence for a reading in a right likelihood, and in another line
 _MAX_EXAMPLES = 40
 
 
@@ -34,17 +38,28 @@ class Claim:
     if_right: str
     if_wrong: str
     optional: bool = False  # it may be no claim at all, so failing makes it a definition
+    tentative: bool = False  # failing makes it wrong if, and only if, a small edit repairs it
     evidence: int = 0
     previous: Node = NONE  # the side before it in its chain
     against_zero: bool = False  # the side is the left of `= 0`
     is_condition: bool = False
+    is_update: bool = False
 
     def formula(self, tree: Node, head: Node | None = None) -> str:
-        head = self.head if head is None else head
         if self.against_zero:
             return f"{latex(tree)} = 0"
-        relation = command(self.side.relation or "=")
-        return latex(tree) if head == NONE else f"{latex(head)} {relation} {latex(tree)}"
+        return _equation(head or self.head, self.side.relation, tree)
+
+
+def _equation(head: Node, relation: str, tree: Node) -> str:
+    return latex(tree) if head == NONE else f"{latex(head)} {command(relation)} {latex(tree)}"
+
+
+@dataclass(frozen=True)
+class _Falsehood:
+    head: Node
+    tree: Node
+    origin: Step  # the line that first made the mistake
 
 
 class Ledger:
@@ -53,49 +68,68 @@ class Ledger:
         self.true = self.written = Book()
         self.steps: list[Step] = []
         self.conditions: list[Node] = []  # expressions that the notes set to zero, or may
-        self.last_tree = NONE
-        self._fault: Step | None = None  # the latest line that later ones may inherit from
-        self._false: list[tuple[Node, Node]] = []  # heads and sides that did not hold
+        self._accepted: dict[Side, Node] = {}
+        self._false: list[_Falsehood] = []
+        self._fault: Step | None = None  # the latest mistake that later lines can build on
         self._solved: World | None = None  # the estimates, as the notes have them
 
-    def define(self, name: str, definition: Definition, only_written: bool = False) -> None:
-        self.written = self.written.defining(name, definition)
-        self.true = self.true if only_written else self.true.defining(name, definition)
+    def read_as(self, side: Side) -> Node:
+        """The reading of a side that held, or else its usual one."""
+        return self._accepted.get(side, side.tree)
 
-    def forget(self, name: str) -> None:
-        self._change(
-            lambda book: replace(book, names={k: d for k, d in book.names.items() if k[0] != name})
-        )
+    def define(self, head: Node, tree: Node, only_written: bool = False) -> None:
+        name = named_by(head)
+        is_block = name.text == "𝓘" and name.args
+        if is_block or (name.text in tree.names and not (name.args or name.mark)):
+            return
+        subscripts = name.args if all(index.is_letter for index in name.args) else ()
+        tree = call("sqrt", tree) if head.op == "pow" else tree
+        entry = defined_key(name), Definition(tree, subscripts, arguments_of(head))
+        self.written = self.written.defining(*entry)
+        self.true = self.true if only_written else self.true.defining(*entry)
 
     def record(
         self,
         forms: Mapping[str, Form] | None = None,
         arguments: Mapping[str, tuple[Node, ...]] | None = None,
     ) -> None:
-        for name in forms or ():
-            self.forget(name)
-        self._change(
-            lambda book: replace(
+        """Note in both books what kind of objective a name is, or what it is a function of."""
+        self.true, self.written = (
+            replace(
                 book,
+                names={key: d for key, d in book.names.items() if key[0] not in (forms or ())},
                 forms={**book.forms, **(forms or {})},
                 arguments={**book.arguments, **(arguments or {})},
             )
+            for book in (self.true, self.written)
         )
 
-    def _change(self, change: Callable[[Book], Book]) -> None:
-        self.true, self.written = change(self.true), change(self.written)
+    def state_objective(self, tree: Node, form: Form) -> bool:
+        """Let later lines be derived from this objective, unless it only refers to others."""
+        book, nodes = self.written, list(expansion(self.written, tree))
+        if any(
+            is_density(node) or (node.op == "sym" and form_of(book, node.text)) for node in nodes
+        ):
+            return False
+        loglik = call("log", tree) if form.scale is None else Node("div", (tree, form.scale))
+        self.written = replace(book, loglik=Definition(loglik), derivatives={})
+        return True
 
-    def note(
-        self, side: Side, head: Node, verdict: Verdict, reason: str, chain: Chain | None = None
-    ) -> Step:
-        if chain:
-            formula = " ".join(
-                f"{command(s.relation)} {latex(s.tree)}" for s in chain.sides
-            ).strip()
-        else:
-            formula = Claim(side, head, lambda *_: Outcome(True), "", "").formula(side.tree)
-        self.steps.append(Step(side.line, verdict, reason, formula if side.trees else ""))
+    def is_concrete(self, head: Node) -> bool:
+        """Whether `head` has a parameter whose estimate is a number that the notes determine."""
+        reading, stated = self.bench.reading, self.true.loglik
+        is_numeric = stated is not None and stated.tree.names <= {*reading.parameters, "e", "π"}
+        return bool(
+            (reading.layout.data or is_numeric) and self.bench.parameters_in(self.true, head)
+        )
+
+    def note(self, side: Side, head: Node, verdict: Verdict, reason: str) -> Step:
+        formula = _equation(head, side.relation, side.tree) if side.trees else ""
+        self.steps.append(Step(side.line, verdict, reason, formula))
         return self.steps[-1]
+
+    def general(self, chain: Chain) -> None:
+        self.note(chain.sides[-1], chain.head, Verdict.DEFINITION, "A general statement.")
 
     def unread(self, side: Side, head: Node, why: str) -> Step:
         return self.note(side, head, Verdict.UNREAD, f"Not checked: {why}.")
@@ -103,37 +137,27 @@ class Ledger:
     def slip(self, claim: Claim, cause: str, tree: Node, head: Node | None = None) -> Step:
         step = self._add(claim, Verdict.SLIP, f"Ill-formed as written: {cause}.")
         step.correction = claim.formula(tree, head)
-        self._fault = self._fault if self._fault and self._fault.verdict is Verdict.WRONG else step
+        if self._fault is None or self._fault.verdict is Verdict.SLIP:
+            self._fault = step
         return step
-
-    def is_concrete(self, head: Node) -> bool:
-        """Whether `head` has a parameter whose estimate is a number that the notes determine."""
-        reading, stated = self.bench.reading, self.true.loglik
-        is_numeric = stated is not None and stated.tree.names <= {*reading.parameters, "e", "π"}
-        return bool(reading.layout.data or is_numeric) and bool(
-            self.bench.parameters_in(self.true, head)
-        )
 
     def settle(self, claim: Claim) -> Step:
         side = claim.side
         if not side.trees:
             return self.unread(side, claim.head, side.problem)
-        self.last_tree = side.tree
         outcome = self._tried(claim, self.bench, self.true)
-        if not outcome and self.thorough and self._is_example(claim):
-            benches = map(Bench, itertools.islice(examples(self.bench.reading), _MAX_EXAMPLES))
-            unsure = Outcome(False, unreadable="it uses numbers that the notes do not determine")
-            outcome = next(
-                filter(None, (self._tried(claim, b, self.true) for b in benches)), unsure
-            )
+        if not outcome and self.thorough and self._has_figures(claim):
+            outcome = self._in_examples(claim)
         if outcome:
             return self._right(claim, outcome)
         if self.thorough and (step := self._derived(claim)):
             return step
-        if claim.optional and not (claim.evidence > 1 and self._repair(claim)):
-            return self._add(claim, Verdict.DEFINITION, "Taken as given.")
         doubt = outcome.unreadable or self._doubt(claim, outcome)
-        if doubt:
+        is_repairable = claim.tentative and self.thorough and not doubt and self._repair(claim)
+        if claim.optional and not is_repairable:
+            return self._add(claim, Verdict.DEFINITION, "Taken as given.")
+        if doubt or (claim.tentative and not is_repairable):
+            doubt = doubt or "nothing says what this expression is"
             return self._add(claim, Verdict.UNREAD, f"Not checked: {doubt}.")
         if not self.thorough:
             return self._add(claim, Verdict.WRONG, claim.if_wrong)
@@ -144,146 +168,115 @@ class Ledger:
         return self._wrong(claim, outcome)
 
     def _tried(self, claim: Claim, bench: Bench, book: Book) -> Outcome:
-        def tested(tree: Node) -> Outcome:
-            outcome = claim.test(bench, book, tree)
-            self.last_tree = tree if outcome else self.last_tree
-            return outcome
-
         outcomes = []
         for tree in claim.side.trees:
-            outcomes.append(tested(tree))
+            outcomes.append(claim.test(bench, book, tree))
             if outcomes[-1]:
+                self._accepted[claim.side] = tree
                 break
         return first_success(iter(outcomes))
 
-    def _add(self, claim: Claim, verdict: Verdict, reason: str) -> Step:
-        tree = self.last_tree if self.last_tree in claim.side.trees else claim.side.tree
-        self.steps.append(Step(claim.side.line, verdict, reason, claim.formula(tree)))
-        if verdict in (Verdict.WRONG, Verdict.FOLLOWS, Verdict.SLIP):
-            self._false.append((claim.head, tree))
-        if claim.is_condition and verdict not in (Verdict.UNREAD, Verdict.DEFINITION):
+    def _add(self, claim: Claim, verdict: Verdict, reason: str, origin: Step | None = None) -> Step:
+        tree = self.read_as(claim.side)
+        step = Step(claim.side.line, verdict, reason, claim.formula(tree))
+        self.steps.append(step)
+        if verdict.is_false:
+            self._false.append(_Falsehood(unmarked(claim.head), tree, origin or step))
+        if claim.is_condition and (verdict.is_false or reason == equations.AT_MAXIMUM):
             self.conditions.append(tree if claim.against_zero else difference(claim.head, tree))
-        return self.steps[-1]
+        return step
 
     def _right(self, claim: Claim, outcome: Outcome) -> Step:
         step = self._add(claim, Verdict.RIGHT, outcome.remark or claim.if_right)
-        if claim.is_condition and not outcome.remark:
-            self.conditions.pop()  # an identity says nothing of the maximum
-        elif self.bench.parameters_in(
-            self.true, claim.head if claim.is_condition else NONE, _outside_calls(self.last_tree)
-        ):
-            step.evidence = claim.evidence
+        if claim.is_condition:
+            is_telling = outcome.remark == equations.AT_MAXIMUM and not claim.optional
+        else:
+            is_telling = bool(outer_names(claim.side.tree) - {"L", "𝓛", "ℓ", "l", "n", "N"})
+        step.evidence = claim.evidence * is_telling
         return step
 
-    def _is_example(self, claim: Claim) -> bool:
-        """Whether a line has numbers where the model has data."""
-        reading = self.bench.reading
-        trees = (claim.side.tree, claim.head) if claim.is_condition else (claim.side.tree,)
-        nodes = list(expansion(self.true, *trees))
-        has_data = any(
-            n.text.removeprefix("bar ") in reading.views and n.text not in reading.parameters
-            for n in nodes
-        )
-        has_figures = is_number(claim.side.tree) or any(
-            n.op == "num" and float(n.text) > 2 and not has_data for n in nodes
-        )
-        is_about_estimate = (
-            bool(self.bench.parameters_in(self.true, claim.head, claim.side.tree))
-            or not claim.is_condition
-        )
-        return (
-            has_figures
-            and not has_data
-            and is_about_estimate
-            and not reading.layout.data
-            and reading.truth is not None
-        )
+    def _has_figures(self, claim: Claim) -> bool:
+        """Whether a line about the parameters has numbers where the model has data."""
+        reading, tree = self.bench.reading, claim.side.tree
+        nodes = list(expansion(self.true, tree, *[claim.head] * claim.is_condition))
+        names = {node.text.removeprefix("bar ") for node in nodes}
+        if reading.truth is None or reading.layout.data or reading.truth.features:
+            return False
+        if names & set(reading.views) - set(reading.parameters):
+            return False
+        if claim.is_condition and not self.bench.parameters_in(self.true, claim.head, tree):
+            return False
+        return is_number(tree) or any(node.op == "num" and float(node.text) > 2 for node in nodes)
+
+    def _in_examples(self, claim: Claim) -> Outcome:
+        benches = map(Bench, itertools.islice(examples(self.bench.reading), _MAX_EXAMPLES))
+        unsure = Outcome(False, unreadable="it uses numbers that the notes do not determine")
+        return next(filter(None, (self._tried(claim, b, self.true) for b in benches)), unsure)
 
     def _doubt(self, claim: Claim, outcome: Outcome) -> str:
         """Why a failed test may not be the writer's fault."""
-        reading = self.bench.reading
-        nodes = list(expansion(self.true, claim.head, claim.side.tree))
-        unknown = set(outcome.unknown)
-        if reading.truth is None or not claim.is_condition:
-            stated = [self.true.loglik.tree] if self.true.loglik else []
-            unknown -= {
-                node.text
-                for node in expansion(self.true, claim.head, *stated)
-                if not claim.head.has("diff")
-                or reading.truth is None
-                or node.text not in claim.head.args[-1].names
-            }
-        if (
-            reading.truth is None
-            and not self.true.loglik
-            and claim.is_condition
-            and not is_number(claim.head)
-        ):
+        truth, head, stated = self.bench.reading.truth, claim.head, self.true.loglik
+        if truth is None and stated is None and claim.is_condition and not is_number(head):
             return "it may be a condition, and no model fits"
+        # Symbols of unknown meaning do no harm in what is derived from the same symbols.
+        sources = [stated.tree] if stated else []
+        if not claim.is_condition and not claim.is_update:
+            sources.append((head.args[0] if head.op == "diff" else head).symbol)
+        unknown = sorted(outcome.unknown - {node.text for node in expansion(self.true, *sources)})
         if unknown:
-            return f"nothing says what {' and '.join(sorted(unknown))} stand{'s' * (len(unknown) == 1)} for"
+            return f"nothing says what is meant by {' and '.join(unknown)}"
+        nodes = expansion(self.true, head, claim.side.tree)
         has_matrices = any(n.op == "transpose" or n.text in ("tr", "det", "norm") for n in nodes)
-        if has_matrices and (reading.truth is None or not reading.truth.features):
+        if has_matrices and (truth is None or not truth.features):
             return "the shapes of its matrices are not known"
-        if claim.side.relation == "≈" and not is_number(claim.side.tree):
-            return "it is an approximation"
-        return ""
+        is_rough = claim.side.relation == "≈" and not is_number(claim.side.tree)
+        return "it is an approximation" * is_rough
 
     def _derived(self, claim: Claim) -> Step | None:
         """The verdict on a line that is not true of the model but follows from what is written."""
         bench, book, tree = self.bench, self.written, claim.side.tree
-        is_false = any(side == claim.previous for _, side in self._false)
-        earlier = [side for head, side in self._false if unmarked(head) == unmarked(claim.head)]
-        earlier += [claim.previous] * (
-            claim.previous != NONE and (is_false or not claim.against_zero)
-        )
-        inherits = (
-            is_false
-            and claim.against_zero
-            or (claim.against_zero and any(side == tree for _, side in self._false))
-        )
-        follows = (
-            inherits
-            or bool(self._tried(claim, bench, book))
-            or any(
-                equations.identity(bench, book, unmarked(side), unmarked(tree))
-                for side in earlier
-                if side != ZERO
+
+        def equals(other: Node) -> bool:
+            return other == tree or bool(
+                equations.identity(bench, book, unmarked(other), unmarked(tree))
             )
+
+        akin = (
+            f
+            for f in self._false[::-1]
+            if f.head == unmarked(claim.head) or f.tree == claim.previous
         )
-        if not follows and claim.is_condition:
-            follows = self._solves_earlier(claim)
-        if not follows:
-            return None
-        if self._fault is None:
-            return self._add(claim, Verdict.RIGHT, "Follows from the lines above.")
-        if self._fault.verdict is Verdict.SLIP:
-            if not any(
-                side == claim.previous or book.derivatives or book.loglik for _, side in self._false
-            ):
+        origin = next((f.origin for f in itertools.islice(akin, 3) if equals(f.tree)), None)
+        if origin is None:
+            is_restated = (
+                claim.previous != NONE and not claim.against_zero and equals(claim.previous)
+            )
+            if not (is_restated or self._tried(claim, bench, book) or self._solves_earlier(claim)):
                 return None
-            self._fault.verdict = Verdict.WRONG
-            self._fault.reason += f" Line {claim.side.line} inherits the fault."
-        return self._add(
-            claim, Verdict.FOLLOWS, f"Carries on the mistake in line {self._fault.line}."
-        )
+            origin = self._fault
+        if origin is None:
+            return self._add(claim, Verdict.RIGHT, "Follows from the lines above.")
+        if origin.verdict is Verdict.SLIP and origin.line < claim.side.line:
+            origin.verdict = Verdict.WRONG
+            origin.reason += f" Line {claim.side.line} inherits the fault."
+        reason = f"Carries on the mistake in line {origin.line}."
+        return self._add(claim, Verdict.FOLLOWS, reason, origin)
 
     def _solves_earlier(self, claim: Claim) -> bool:
-        bench, book = self.bench, self.written
-        left, right = (
-            (claim.side.tree, ZERO) if claim.against_zero else (claim.head, claim.side.tree)
-        )
-        solved = self._solved
+        if not claim.is_condition or (claim.optional and self.bench.reading.truth):
+            return False
+        bench, book, solved, tree = self.bench, self.written, self._solved, claim.side.tree
+        left, right = (tree, ZERO) if claim.against_zero else (claim.head, tree)
         if solved and bench.compare(book, left, right, lambda: iter([solved])):
             return True
         try:
-            start = solved or next(bench.optima())
+            start = solved or next(bench.optima() if bench.has_optimum() else bench.anywhere())
         except Unreadable:
-            start = bench.world(0).settled()
+            return False
         follows, found = equations.consequence(
-            bench, book, left, right, self.conditions[-4:], start
+            bench, book, left, right, self.conditions[-4:], start.settled()
         )
-        self._solved = found if found is not start and not claim.optional else solved
+        self._solved = found if found and not claim.optional else solved
         return follows
 
     def _repair(self, claim: Claim) -> tuple[str, Node] | None:
@@ -295,20 +288,18 @@ class Ledger:
 
     def _wrong(self, claim: Claim, outcome: Outcome) -> Step:
         remark = f"As written, {outcome.misfit}." if outcome.misfit else outcome.remark
-        step = self._fault = self._add(claim, Verdict.WRONG, f"{claim.if_wrong} {remark}".strip())
+        step = self._add(claim, Verdict.WRONG, f"{claim.if_wrong} {remark}".strip())
+        self._fault = self._fault if claim.is_update and self._fault else step
         if outcome.world:
-            values = outcome.world.listing(outcome.unknown | (claim.side.tree.names & {"η"}))
             indices = {"i" if k == ROW else k: shown(at) for k, at in outcome.indices.items()}
-            found, expected = shown(outcome.found), shown(outcome.expected)
-            pair = (expected, found) if claim.against_zero else (found, expected)
-            step.counterexample = Counterexample(values | indices, *pair)
+            values = outcome.world.listing(outcome.unknown | claim.side.tree.names & {"η", "α"})
+            pair = shown(outcome.found), shown(outcome.expected)
+            step.counterexample = Counterexample(
+                values | indices, *pair[:: 1 - 2 * claim.against_zero]
+            )
         if repair := self._repair(claim):
             step.cause, step.correction = repair[0], claim.formula(repair[1])
+        elif found := right_formula(self.bench, self.true, claim.test):
+            helpers = (_equation(chain.head, "=", chain.sides[1].tree) for chain in found[1])
+            step.correction = r", \quad ".join([claim.formula(found[0]), *helpers])
         return step
-
-
-def _outside_calls(tree: Node) -> Node:
-    """The tree without the arguments of its densities and objectives, which prove nothing."""
-    return tree.rewritten(
-        lambda n: NONE if n.op == "apply" and n.args[0].text not in "σΓψΦB" else n
-    )

@@ -34,7 +34,7 @@ _RAW = re.compile(
 )
 _SIGNS = {text: (kind, table[text]) for kind, table in words.SIGNS.items() for text in table}
 _SPECIAL_FONTS = {"1": "𝟙", "I": "𝟙", "E": "𝔼", "P": "ℙ", "R": "ℝ"}
-_SCRIPT_FONTS = {"L": "𝓛", "N": "𝓝"}
+_SCRIPT_FONTS = {"L": "𝓛", "N": "𝓝", "I": "𝓘"}
 OPENERS = frozenset({"OPEN", "BEGIN", "BAR_OPEN", "MATRIX"})
 CLOSERS = frozenset({"CLOSE", "END", "BAR_CLOSE", "END_MATRIX"})
 OPERAND_ENDS = CLOSERS | {"NAME", "NUMBER", "PRIME", "BANG", "CONSTANT", "DOTS"}

@@ -15,13 +15,14 @@ from derive.checker import vocabulary as words
 from derive.checker.assigning import assigned, can_assign
 from derive.checker.readings import Reading
 from derive.checker.roles import ROWS
-from derive.checker.scope import ROW, Scope, Unbound
+from derive.checker.scope import ROW, Scope
 from derive.checker.tree import (
     GIVEN,
     LOGLIK,
     NONE,
     ONE,
     Node,
+    Unbound,
     Unreadable,
     call,
     multiplied,
@@ -29,6 +30,7 @@ from derive.checker.tree import (
     reduction,
     symbol,
 )
+from derive.checker.truth import Truth
 from derive.checker.uses import defined_key, key_of, literal_key
 from derive.checker.values import Value
 from derive.checker.world import Book, Definition, Form
@@ -36,7 +38,7 @@ from derive.checker.world import Book, Definition, Form
 LIKELIHOOD = Form(None, "the likelihood")
 LOG_LIKELIHOOD = Form(ONE, "the log-likelihood")
 NEGATED = Form(negated(ONE), "minus the log-likelihood")
-_MEANS, _RESIDUALS = frozenset("pμλπhyσ"), frozenset("erεu")
+_MEANS, _RESIDUALS = frozenset("pμλπhyYσ"), frozenset("erεu")
 
 
 def is_known(scope: Scope, name: str) -> bool:
@@ -120,6 +122,8 @@ def symbol_value(scope: Scope, node: Node) -> Value:
 def _viewed(scope: Scope, node: Node, key: str) -> Value:
     reading, view = scope.reading, scope.reading.views.get(key)
     value, subscripts = scope.world.read(key), node.args
+    if view and view.kind == "multiplier" and subscripts:
+        value = scope.world.read(f"{key}[]", len(subscripts))
     if view and view.kind == "data":
         if (scope.rowwise or reading.layout.rows == 1) and node in bare_data(reading, node):
             row = reading.first_row if reading.layout.rows == 1 else scope.indices.get(ROW)
@@ -203,9 +207,11 @@ def _conventional(scope: Scope, node: Node) -> Value:
         return scope(reduction(name[2:].lower(), symbol("x")))
     if name == "δ" and len(node.args) == 2:
         return scope(Node("rel", node.args, "="))
-    if name in ("π", "e", "∞") and not node.args and name not in reading.parameters:
-        if name != "e" or not (truth and truth.design):
-            return +{"π": mpmath.pi, "e": mpmath.e, "∞": mpmath.inf}[name]
+    is_residual = name == "e" and truth and truth.design
+    if name in ("π", "e", "∞") and not node.args and not is_residual:
+        return +{"π": mpmath.pi, "e": mpmath.e, "∞": mpmath.inf}[name]
+    if truth and reading.layout.constants and (value := _penalised(scope, truth, node)) is not None:
+        return value
     if name in ("I", "𝟙") and truth and truth.features:
         is_ones = name == "𝟙" and "1" in node.spelling
         by_row = is_ones or [argument.text for argument in node.args] in (["n"], ["N"])
@@ -215,6 +221,29 @@ def _conventional(scope: Scope, node: Node) -> Value:
         subject = symbol(next(reversed(scope.book.forms), "ℓ"))
         return scope(Node("diff", (subject, *[NONE] * (1 + (name == "H"))), "∇"))
     return _guessed(scope, node)
+
+
+def _penalised(scope: Scope, truth: Truth, node: Node) -> Value | None:
+    """A penalised estimate, marked with a tilde, or the matrix D that spares the intercept."""
+    if node.text == "D" and truth.design:
+        size = scope.world.values[truth.design].shape[-1]
+        return scope.picked(np.diag([mpf(at > 0) for at in range(size)]), node.args, ())
+    if not node.text.startswith("tilde "):
+        return None
+    values = truth.optimum(scope.reading.layout, scope.world.seed, penalised=True)
+    if values is None:
+        raise Unreadable("no maximum was found at which to test it")
+    return scope.within(scope.world.changed(values))(replace(node, text=node.text[6:]))
+
+
+def _expected(scope: Scope, arguments: list[Node]) -> Value:
+    """The mean of the response in a regression. No other expectation is read."""
+    view, truth = scope.reading.views.get(arguments[0].text), scope.reading.truth
+    if not (truth and view and view.source in truth.response):
+        raise Unreadable("expectations are not checked")
+    return scope.picked(
+        truth.means(scope.world.values), arguments[0].args, (scope.reading.first_row,)
+    )
 
 
 def _mean(scope: Scope, node: Node) -> Value:
@@ -231,7 +260,8 @@ def _guessed(scope: Scope, node: Node) -> Value:
     reading, truth, key = scope.reading, scope.reading.truth, key_of(node)
     if not node.args and key in reading.uses.subscripts and key not in reading.uses.symbols:
         raise Unbound(key, scope.class_numbers if truth and truth.labels else scope.row_numbers)
-    scope.trace.unknown.add(key)
+    is_fitted = node.mark == "hat" and reading.is_data(key)
+    scope.trace.unknown |= set() if is_fitted and truth and truth.design else {key}
     use = reading.uses.symbols.get(key)
     is_column = bool(node.args or (use and use.depth) or node.mark)
     if truth and truth.design and not truth.labels and is_column and key in _MEANS | _RESIDUALS:
@@ -272,9 +302,11 @@ def applied(scope: Scope, node: Node) -> Value:
     name, reading = head.text, scope.reading
     found = _definitions(scope.book, defined_key(head))
     is_function = any(definition.arguments for definition in found)
-    if name in words.DENSITIES and not head.args:
-        if not is_function or probability.mentions_response(reading, arguments):
-            return probability.density(scope, arguments)
+    is_density = name in words.DENSITIES and not head.args
+    if is_density and (not is_function or probability.mentions_response(reading, arguments)):
+        return probability.density(scope, arguments)
+    if name == "𝔼":
+        return _expected(scope, arguments)
     if is_function or form_of(scope.book, name):
         return with_arguments(scope, node)(head)
     if name in ("𝓝", "N", "φ") and len(arguments) == 4 and arguments[1] == GIVEN:
@@ -284,6 +316,8 @@ def applied(scope: Scope, node: Node) -> Value:
     if name == "ψ" and head.args == (ONE,):
         return called("trigamma", [*map(scope, arguments)])
     is_value = bool(found) or key_of(head) in reading.views or name in scope.indices
+    if name.startswith("tilde "):
+        return scope(head)
     if name in words.FUNCTION_LETTERS and not is_value and not head.args:
         return called(words.FUNCTION_LETTERS[name], [*map(scope, arguments)])
     if name in ("H", "g") and not is_value:

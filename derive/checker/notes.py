@@ -69,7 +69,7 @@ def _renumber(passages: list[Passage], places: list[int]) -> None:
 def judged(passages: list[Passage], given: Truth | None) -> list[Part]:
     return [
         Part(
-            topic.passage.line,
+            topic.reading.uses.passage.line,
             topic.model,
             topic.basis,
             meanings(topic.reading),

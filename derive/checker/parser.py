@@ -166,7 +166,7 @@ class _Builder:
         if name.op != "sym":
             return False
         if len(brackets.args) > 1 or brackets.args[0].op in ("rel", "all"):
-            return brackets.text == "(" or name.text in words.DENSITIES | {"𝟙", "I"}
+            return brackets.text == "(" or name.text in words.DENSITIES | {"𝟙", "I", "E", "𝔼"}
         if name.text in ("𝔼", "𝟙", "Var", "Cov", "P", "f", "Γ") or name.text in words.OBJECTIVES:
             return True
         known = self.habits.functions | words.DENSITIES | set(words.FUNCTION_LETTERS)
@@ -193,6 +193,9 @@ class _Builder:
             return Node("diff", (self._applied(before.args[0], brackets, []), NONE), "'")
         if before.text in ("𝟙", "I") and arguments[0].op in ("rel", "all"):
             return call("indicator", Node("all", arguments))
+        is_random = arguments[0].has("diff") or arguments[0].names & set("xXyY")
+        if before.text == "E" and (is_random or brackets.text == "["):
+            before = replace(before, text="𝔼", spelling="E")
         return Node("apply", (before, *arguments))
 
     def _atom(self, parsed: Parse) -> Node:

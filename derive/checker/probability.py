@@ -11,8 +11,8 @@ from derive.checker import values as v
 from derive.checker.assigning import assigned, can_assign
 from derive.checker.readings import Reading
 from derive.checker.roles import ROWS, View
-from derive.checker.scope import ROW, Scope, Unbound
-from derive.checker.tree import GIVEN, LOGLIK, ONE, Node, Unreadable, call, symbol
+from derive.checker.scope import ROW, Scope
+from derive.checker.tree import GIVEN, LOGLIK, ONE, Node, Unbound, Unreadable, call, symbol
 from derive.checker.truth import Truth, Values
 from derive.checker.values import Misfit, Value
 

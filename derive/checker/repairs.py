@@ -49,12 +49,14 @@ class Letters:
         nodes = {name: reading.uses.symbols[name].node for name in reading.views}
         sizes = {name: view for name, view in reading.views.items() if view.kind == "size"}
         count = next((nodes[name] for name in sizes if sizes[name].source == ROWS), NONE)
-        row = symbol(min(reading.row_letters - {"ι"} or {"i"}))
+        row = reading.row
         free = sorted({name for tree in trees for name in free_subscripts(tree)} - {row.text})
         factors = [nodes[name] for name in reading.parameters if name in nodes]
         factors += [Node("pow", (node, TWO)) for node in factors if node.text == "σ"]
         for name, view in reading.views.items():
-            if view.kind == "data" and reading.uses.symbols[name].depth:
+            if view.source in reading.layout.shared:
+                factors.append(nodes[name])
+            elif view.kind == "data" and reading.uses.symbols[name].depth:
                 factors.append(nodes[name].with_args(row))
                 factors += [nodes[name].with_args(row, symbol(j)) for j in free if view.axes[1:]]
         return cls(

@@ -7,8 +7,10 @@ import textwrap
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 
-from derive.checker.mathml import typeset
+from markupsafe import Markup
+
 from derive.checker.steps import Step, Verdict
+from derive.explain.mathml import mathml
 from derive.templating import render
 
 ALL_WELL, WRONG_STEP, SOME_UNREAD = 0, 1, 3
@@ -109,10 +111,17 @@ class Report:
 
     def html(self) -> str:
         """One page with typeset formulas, which needs no network."""
-        return render("check.html.jinja", report=self, typeset=typeset)
+        return render("check.html.jinja", report=self, typeset=_typeset)
 
     def _repr_html_(self) -> str:
-        return render("check.fragment.html.jinja", report=self, typeset=typeset)
+        return render("check.fragment.html.jinja", report=self, typeset=_typeset)
 
     def __repr__(self) -> str:
         return self.text()
+
+
+def _typeset(latex: str) -> Markup:
+    try:
+        return mathml(latex, display=True)
+    except Exception:  # the converter's errors share no base class
+        return Markup("<code>{}</code>").format(latex)

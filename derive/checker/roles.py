@@ -136,7 +136,8 @@ Role = tuple[float, View | None]
 
 def roles(truth: Truth, name: str, use: Use, uses: Uses) -> Iterator[Role]:
     is_spare = name in CONSTANT_LETTERS and not use.target
-    yield (0 if is_spare else 4 if use.target or use.limits else 3), None
+    is_only_named = use.target and not use.computed
+    yield (0 if is_spare else 0.9 if is_only_named else 4 if use.target or use.limits else 3), None
     if not use.depth and not use.target:
         yield from _sizes(truth, name, use)
     if use.limits:
@@ -146,12 +147,12 @@ def roles(truth: Truth, name: str, use: Use, uses: Uses) -> Iterator[Role]:
     if name not in DATA_LETTERS | {"n", "N", "n[]", "N[]"}:
         for param in truth.params.values():
             yield from _parameter(truth, param, name, use)
-    for constant in sorted(truth.constants):
+    for constant in sorted(set(truth.constants) - set(truth.axes)):
         if not use.depth and not use.target:
             is_named = name in (constant, words.GREEK.get(constant))
             if is_named or truth.problem.constants[constant]:
                 yield (0 if is_named else 2), View("constant", constant)
-    if name in "λανηγμβ" and any(truth.structure(p) == "simplex" for p in truth.params):
+    if name in tuple("λανηγμβ") and any(truth.structure(p) == "simplex" for p in truth.params):
         yield (0.5 if name == "λ" else 1.5), View("multiplier", "multiplier")
 
 
@@ -161,8 +162,12 @@ def _sizes(truth: Truth, name: str, use: Use) -> Iterator[Role]:
         is_usual = name in "nN" or (over_rows and name not in "Kkd")
         yield (0 if is_usual else 1), View("size", ROWS)
     for axis in truth.axes:
-        usual = "dDp" if axis in truth.features else "KCk"
-        if name in usual or name == axis:
+        usual = (
+            ("dp" if truth.design and not use.limits else "dDp")
+            if axis in truth.features
+            else "KCk"
+        )
+        if name in tuple(usual) or name == axis:
             yield 0, View("size", axis)
         elif use.limits or name in "mMkJV":
             yield 1 + over_rows, View("size", axis)
@@ -190,7 +195,12 @@ def _data(truth: Truth, name: str, use: Use, uses: Uses) -> Iterator[Role]:
                 yield cost - 0.1, View("data", source, axes, "signs")
         if column.axes or source not in truth.response:
             continue
-        if not use.depth and (is_latin or "_" in name or name == "H") and name not in "nN":
+        if (
+            not use.depth
+            and (is_latin or "_" in name or name == "H")
+            and not truth.design
+            and name not in "nN"
+        ):
             counts_zeros = name[-1] in "0Ttf"
             yield (
                 1.4 + counts_zeros / 5 + (not column.integer),

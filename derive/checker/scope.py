@@ -9,19 +9,12 @@ import mpmath
 
 from derive.checker.readings import Reading
 from derive.checker.roles import ROWS
-from derive.checker.tree import Node, Unreadable
+from derive.checker.tree import Node, Unbound, Unreadable
 from derive.checker.values import Misfit, Value, is_array
 from derive.checker.world import Book, World
 
 ROW = "•"  # the index of the row that data without a subscript stand for
 MAX_WORK, MAX_NESTING = 40_000, 12
-
-
-class Unbound(Exception):
-    """An index that has no value yet, with the values that it can take."""
-
-    def __init__(self, name: str, values: Sequence[Value]) -> None:
-        self.name, self.values = name, values
 
 
 @dataclass

@@ -67,12 +67,14 @@ def _named(base: Node, kind: str, script: Node, habits: Habits) -> Node | None:
         if is_index:
             spelling = (base.spelling or base.text) + "^{(#)}"
             return replace(base, args=(script, *base.args), spelling=spelling)
-        is_word = len(tag) > 1
+        is_word = tag in words.OTHER_ESTIMATE_TAGS
         return _respelt(replace(base, text=f"{base.text}_{tag}"), kind, script) if is_word else None
     if base.text in ("𝟙", "I") and script.has("rel"):
         return script if script.op == "call" else call("indicator", script)
     if is_bracketed:
         return call("order", base, script)
+    if base.text == "𝓘" and script.op == "tuple":  # a block of the information
+        return base.with_args(*script.args)
     subscripts = _subscripts(script)
     is_tag = [s.is_letter and s.text.rstrip("'") not in habits.indices for s in subscripts]
     tags = [s.text for s, tagged in zip(subscripts, is_tag, strict=True) if tagged]

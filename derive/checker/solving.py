@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from derive.checker.tree import Unreadable
+from derive.checker.tree import Unbound, Unreadable
 from derive.checker.values import STEP, Misfit, Value
 
 Function = Callable[[Value], Value]
-FAILURES = (Misfit, Unreadable, ArithmeticError, ValueError, TypeError)
-_MAX_ITERATIONS, _SETTLED, _NEAR, _FAR = 40, 1e-28, 1e-9, 1e3
+FAILURES = (Misfit, Unbound, Unreadable, ArithmeticError, ValueError, TypeError)
+_MAX_ITERATIONS, _SETTLED, _NEAR, _FAR = 30, 1e-28, 1e-9, 1e3
 
 
 def jacobian(function: Function, point: Value, value: Value) -> Value:

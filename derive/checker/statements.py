@@ -71,7 +71,9 @@ def read_passages(sections: list[Section], macros: Mapping[str, Macro]) -> list[
         before = ""
         for formula, clauses in lexed:
             before += formula.before
-            for clause, aside in clauses:
+            for clause, separators in clauses:
+                before += " ".join(t.spelling for t in separators if t.text in ("text", "for"))
+                aside = any(token.text in ("for", "…") for token in separators)
                 sides = [_side(*part, habits) for part in _cut(clause)]
                 chain = Chain(sides, formula.display, before, section.line, aside)
                 if _place(chain, passage, passages, whole=len(clauses) == 1):
@@ -150,12 +152,14 @@ def _with_depth(tokens: list[Token]) -> Iterator[tuple[Token, int]]:
         depth += token.kind in OPENERS
 
 
-def _clauses(formula: Formula, macros: Mapping[str, Macro]) -> list[tuple[list[Token], bool]]:
-    """The separate statements in a formula, each with whether it is only a condition."""
+def _clauses(
+    formula: Formula, macros: Mapping[str, Macro]
+) -> list[tuple[list[Token], list[Token]]]:
+    """The separate statements in a formula, each with the separators that lead up to it."""
     try:
         tokens = _without_stops(tokenize(formula.text, formula.line, macros))
     except Unreadable as error:
-        return [([Token("PROBLEM", str(error), formula.line)], False)]
+        return [([Token("PROBLEM", str(error), formula.line)], [])]
     pieces: list[tuple[list[Token], list[Token]]] = [([], [])]  # separators, then what follows
     for token, depth in _with_depth(tokens):
         if depth == 0 and token.kind in ("BREAK", "ROW", "COMMA", "GIVEN", "STOP"):
@@ -164,16 +168,16 @@ def _clauses(formula: Formula, macros: Mapping[str, Macro]) -> list[tuple[list[T
             pieces[-1][0].append(token)
         elif depth or token.kind != "CELL":
             pieces[-1][1].append(token)
-    clauses: list[tuple[list[Token], bool]] = []
+    clauses: list[tuple[list[Token], list[Token]]] = []
     for separators, piece in pieces:
         if not piece:
             continue
         if clauses and _continues(clauses[-1][0], separators, piece):
             clauses[-1][0].extend(piece)
         elif clauses and "DOTS" in (piece[0].kind, clauses[-1][0][-1].kind):
-            clauses[-1] = (clauses[-1][0], True)
+            clauses[-1][1].append(Token("DOTS", "…", formula.line))  # a list of values
         else:
-            clauses.append((piece, any(token.text == "for" for token in separators)))
+            clauses.append((piece, separators))
     return clauses
 
 

@@ -20,6 +20,10 @@ class Verdict(StrEnum):
     def gravity(self) -> int:
         return list(Verdict).index(self)
 
+    @property
+    def is_false(self) -> bool:
+        return self in (Verdict.SLIP, Verdict.FOLLOWS, Verdict.WRONG)
+
 
 @dataclass(frozen=True)
 class Counterexample:
@@ -29,7 +33,8 @@ class Counterexample:
 
     def __str__(self) -> str:
         where = ", ".join(f"{name} = {value}" for name, value in self.values.items())
-        return f"{f'At {where}: i' if where else 'I'}t gives {self.written} and should give {self.expected}."
+        subject = f"At {where}, it" if where else "It"
+        return f"{subject} gives {self.written} and should give {self.expected}."
 
 
 @dataclass

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 
 class Unreadable(Exception):
     """A formula, or a part of one, that cannot be given a meaning. The text says why."""
+
+
+class Unbound(Exception):
+    """An index that has no value yet, with the values that it can take."""
+
+    def __init__(self, name: str, values: Sequence[Any]) -> None:
+        self.name, self.values = name, values
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class Node:
     | at | | an expression, then the equations that say where to evaluate it |
     | rel | the relation | two sides |
     | matrix, row, tuple, cases, all | | rows, cells, entries, branches, conditions |
-    | const, dots, given, none, loglik | | |
+    | const, dots, given, none, loglik, prior | | |
     """
 
     op: str
@@ -36,9 +45,11 @@ class Node:
     spelling: str = field(default="", compare=False)  # a symbol as typed
 
     def walk(self) -> Iterator[Node]:
-        yield self
-        for argument in self.args:
-            yield from argument.walk()
+        return iter(self._nodes)
+
+    @cached_property
+    def _nodes(self) -> tuple[Node, ...]:
+        return (self, *(node for argument in self.args for node in argument._nodes))
 
     def with_args(self, *args: Node) -> Node:
         return replace(self, args=args)
@@ -50,7 +61,7 @@ class Node:
     def has(self, *ops: str) -> bool:
         return any(node.op in ops for node in self.walk())
 
-    @property
+    @cached_property
     def names(self) -> set[str]:
         return {node.text for node in self.walk() if node.op == "sym"}
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -50,9 +50,9 @@ class Truth:
         self.constants = {t.name: t for t in used if t.kind is Kind.CONSTANT}
         self.design = next((n for n in self.columns if self.structure(n) == "design"), "")
         others = [name for name in self.problem.data if name != self.design]
-        self.response = self.problem.response or tuple(others[:1])
+        self.response = self.problem.response or tuple(others if self.labels else others[:1])
         self._drawn: dict[tuple[Layout, int], Values] = {}
-        self._optima: dict[tuple[Layout, int], Values | None] = {}
+        self._optima: dict[tuple[Layout, int, bool], Values | None] = {}
 
     def structure(self, name: str) -> str:
         return self.problem.domains[name].structure
@@ -89,13 +89,15 @@ class Truth:
         return self.interpreter(values)(self.problem.prior)
 
     def supports(self, values: Values) -> bool:
+        if not self.problem.support:
+            return True
         evaluate = self.interpreter(values)
         rows = range(self.rows(values))
         return all(evaluate(test, row=row) for test in self.problem.support for row in rows)
 
     def means(self, values: Values) -> Value:
         """The response that a regression predicts for each row."""
-        prediction = self.model.plan.prediction if self.design else None
+        prediction = self.model.plan.prediction
         if prediction is None or prediction.kind == "classes":
             raise Unreadable("the model predicts no mean")
         found = stacked(self.log_densities(values, prediction.formula))
@@ -123,7 +125,7 @@ class Truth:
         """Data and parameters inside the support. Sizes differ, so shapes cannot fit by luck."""
         if (layout, seed) not in self._drawn:
             rng = random.Random(seed)
-            attempts = (self._attempt(layout, seed, rng) for _ in range(30))
+            attempts = (self._attempt(layout, seed, rng) for _ in range(15))
             self._drawn[layout, seed] = next(filter(None, attempts), {})
         if not self._drawn[layout, seed]:
             raise Unreadable("no small data set was found inside the model's support")
@@ -155,20 +157,26 @@ class Truth:
             classes_of_rows = [mpf(row % count if row < rows - 2 else 0) for row in range(rows)]
             values[name] = stacked(rng.sample(classes_of_rows, rows))
         given = {name: stacked([mpf(number) for number in row]) for name, row in layout.data}
+        values |= given or self._rows(values, rows, layout.shared, rng)
+        is_drawn = all(name in values for name in self.columns)
+        return values if is_drawn and self.supports(values) else None
+
+    def _rows(
+        self, values: Values, rows: int, shared: Collection[str], rng: random.Random
+    ) -> Values:
+        """Columns that vary, inside the support, or nothing if such rows are too rare."""
         found: list[Values] = []
-        for _ in range(0 if given else 25 * rows):
-            row = {name: self._tensor(c, sizes, rng, 1) for name, c in self.columns.items()}
-            row |= {name: found[0][name] for name in layout.shared if found}
+        for tried in range(12 * rows):
+            row = {n: self._tensor(c, self.sizes(values), rng, 1) for n, c in self.columns.items()}
+            row |= {name: found[0][name] for name in shared if found}
             alone = {name: stacked([value]) for name, value in row.items()}
             alone |= {name: values[name][len(found) :][:1] for name in self.labels}
-            found += [row] if self.supports(values | alone) else []
-            if len(found) == rows:
-                given = {name: stacked([row[name] for row in found]) for name in self.columns}
+            found += [row] * self.supports({**values, **alone})
+            if len(found) == rows or tried > 12 * (len(found) + 1):
                 break
-        else:
-            return values | given if given and self.supports(values | given) else None
-        is_varied = (len(set(flat(v))) > 1 or n in layout.shared for n, v in given.items())
-        return values | given if rows == 1 or all(is_varied) else None
+        columns = {name: stacked([row[name] for row in found]) for name in self.columns if found}
+        varies = (len(set(flat(c))) > 1 or n in shared or rows == 1 for n, c in columns.items())
+        return columns if len(found) == rows and all(varies) else {}
 
     def _tensor(
         self, tensor: Tensor, sizes: Mapping[str, int], rng: random.Random, decimals: int
@@ -197,15 +205,50 @@ class Truth:
                 return moved
         raise Unreadable("the parameters cannot be moved inside the model's support")
 
-    def optimum(self, layout: Layout, seed: int) -> Values | None:
-        if (layout, seed) not in self._optima:
+    def optimum(self, layout: Layout, seed: int, penalised: bool = False) -> Values | None:
+        """The maximum for one data set. A penalty that is off by default stays off unless asked."""
+        key = (layout, seed, penalised)
+        if key not in self._optima:
+            start = self.draw(layout, seed)
             free = set(self.params) - set(dict(layout.held))
-            self._optima[layout, seed] = self.maximised(self.draw(layout, seed), free)
-        return self._optima[layout, seed]
+            self._optima[key] = self.maximised(
+                start if penalised else self.unpenalised(start), free
+            )
+        return self._optima[key]
+
+    def unpenalised(self, values: Values) -> Values:
+        own = tensors(self.problem.logpdf)
+        off = [
+            n for n, c in self.constants.items() if c not in own and not self.problem.constants[n]
+        ]
+        return {**values, **dict.fromkeys(off, mpf(0))}
+
+    def em_steps(self, values: Values, name: str) -> Iterator[Value]:
+        """A parameter after one EM step, with the others as they were or else updated first."""
+        mixture = self.model.plan.mixture
+        if mixture is None:
+            return
+        shares = self.interpreter(values)
+        weights = {
+            (row, k): shares(mixture.responsibility, {mixture.component: k}, row)
+            for row in range(self.rows(values))
+            for k in range(self.sizes(values)[mixture.component.axis.name])
+        }
+        latest = dict(values)
+        for step in mixture.steps:
+            for unknown, root in zip(step.unknowns, step.roots, strict=True):
+                found = [
+                    self._table(v, root, unknown.indices, {mixture.stand_in.tensor: weights})
+                    for v in (values, latest)
+                ]
+                latest[unknown.tensor.name] = found[1]
+                yield from found * (unknown.tensor.name == name)
 
     def maximised(self, start: Values, free: Collection[str]) -> Values | None:
         """The maximum over the `free` parameters, or None if these data have no regular one."""
         plan, values = self.model.plan, dict(start)
+        if plan.mixture:  # a few rows give a mixture no regular maximum
+            return None
         settled = {p.name for step in plan.steps if not step.regular for p in step.params}
         settled |= {name for name in self.params if self.structure(name) != "entries"}
         try:
@@ -220,8 +263,15 @@ class Truth:
             return None
         return self._climbed(values, [name for name in self.params if name in set(free) - settled])
 
-    def _table(self, values: Values, entry: sp.Expr, indices: tuple[Index, ...]) -> Value:
+    def _table(
+        self,
+        values: Values,
+        entry: sp.Expr,
+        indices: tuple[Index, ...],
+        more: Mapping[Tensor, Value] | None = None,
+    ) -> Value:
         evaluate = self.interpreter(values)
+        evaluate.point.values.update(more or {})
         like = tuple(self.sizes(values)[index.axis.name] for index in indices)
         at = (dict(zip(indices, subscripts, strict=True)) for subscripts in np.ndindex(like))
         return shaped([evaluate(entry, positions) for positions in at], like)

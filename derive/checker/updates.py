@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import mpmath
 import numpy as np
 
 from derive.checker import values as v
-from derive.checker.assigning import assigned
+from derive.checker.assigning import assigned, core
 from derive.checker.bench import Bench, Outcome, attempted, expansion, first_success, tabulated
 from derive.checker.calculus import resolved_targets, unmarked
 from derive.checker.scope import ROW, Scope, Trace
 from derive.checker.solving import jacobian
-from derive.checker.tree import LOGLIK, NONE, Node, Unreadable, difference, free_subscripts, symbol
+from derive.checker.tree import LOGLIK, Node, difference, free_subscripts, symbol
 from derive.checker.values import Value
 from derive.checker.world import Book
 
@@ -22,28 +23,52 @@ STEP_SIZES = frozenset({"η", "α", "γ", "ρ", "ε", "λ", "τ", "lr", "η_t", 
 
 def update(bench: Bench, book: Book, head: Node, side: Node, newton: bool) -> Outcome:
     """With `newton`, the notes call it Newton's method, so converging is not enough."""
-    head, side = unmarked(head), unmarked(side) if "y" not in side.names else side
-    step = difference(side, head)
+    reading = bench.reading
+
+    def current(node: Node) -> Node:
+        return replace(node, mark="") if node.text in reading.parameters else node
+
+    head, side = unmarked(head), side.rewritten(current)
 
     def test(trace: Trace, flags: dict[str, object]) -> Outcome:
-        rows = free_subscripts(side) & bench.reading.row_letters - free_subscripts(head)
+        rows = free_subscripts(side) & reading.row_letters - free_subscripts(head)
         row = [symbol(min(rows))] if rows else [symbol(ROW)] * bool(flags["rowwise"])
         for world in bench.anywhere():
             scope = replace(bench.scope(world.settled(), book, trace), **flags)  # type: ignore[arg-type]
             (target,) = resolved_targets(scope, symbol("ℓ"), (head,))
-            outcome = _step(scope, target, step, LOGLIK.with_args(*row))
+            trace.unknown -= head.names
+            new = side.rewritten(lambda node: target if node == head else node)  # noqa: B023
+            step, objective = difference(new, target), _climbed(scope, row)
+            outcome = _em_step(scope, target, new) or _step(scope, target, step, objective)
             if not outcome:
-                sized = trace.unknown & STEP_SIZES
+                is_sized = trace.unknown & STEP_SIZES or row
                 return (
                     outcome
-                    if sized or row
-                    else _iteration(bench, scope, target, side, newton) or outcome
+                    if is_sized
+                    else _iteration(bench, scope, target, new, newton) or outcome
                 )
         return outcome
 
     variants = bench.variants(book, (head, side))
-    outcome = first_success(attempted(lambda trace: test(trace, flags)) for flags in variants)  # noqa: B023
+    outcome = first_success(attempted(partial(test, flags=flags)) for flags in variants)
     return replace(outcome, unknown=outcome.unknown - STEP_SIZES)
+
+
+def _climbed(scope: Scope, row: list[Node]) -> Node:
+    truth = scope.reading.truth
+    has_prior = truth and truth.prior(truth.unpenalised(scope.world.values))
+    return Node("add", (LOGLIK, Node("prior"))) if has_prior else LOGLIK.with_args(*row)
+
+
+def _em_step(scope: Scope, target: Node, side: Node) -> Outcome:
+    truth, found = scope.reading.truth, core(scope, target)
+    view = found and scope.reading.views.get(found.text)
+    for value in truth.em_steps(scope.world.values, view.source) if truth and view else ():
+        after = scope.world.changed({view.source: value})  # type: ignore[union-attr]
+        table = tabulated(scope, (target, side))
+        if all(v.close(inner.within(after)(target), new) for inner, (_, new) in table):
+            return Outcome(True, remark="An EM step.")
+    return Outcome(False)
 
 
 def _columns(scope: Scope, *trees: Node) -> list[Value]:
@@ -86,33 +111,24 @@ def _step(scope: Scope, target: Node, step: Node, loglik: Node) -> Outcome:
 
 def _iteration(bench: Bench, scope: Scope, target: Node, side: Node, newton: bool) -> Outcome:
     """Whether the maximum is a fixed point that attracts: quadratically, if it is Newton's."""
-    if free_subscripts(target) or target == NONE:
-        return _fixed(bench, scope, target, side, newton)
-    try:
-        there = scope.within(next(bench.optima()))
-    except Unreadable:
+    if target.op in ("tuple", "matrix") or not bench.has_optimum():
         return Outcome(False)
+    if free_subscripts(target):
+        is_step = newton or (side.op == "add" and side.args[0] == target)
+        outcome = (
+            Outcome(False) if is_step else bench.compare(scope.book, target, side, bench.optima)
+        )
+        return replace(outcome, remark="The maximum is a fixed point of it.")
+    there = scope.within(next(bench.optima()))
     value = there(target)
     point = v.stacked(v.flat(value))
 
     def following(entries: Value) -> Value:
-        if target.op in ("tuple", "matrix"):
-            raise Unreadable("only gradient and Newton steps are read for a list of parameters")
-        return v.stacked(
-            v.flat(assigned(there, target, v.shaped(list(entries), v.shape(value)))(side))
-        )
+        moved = assigned(there, target, v.shaped(list(entries), v.shape(value)))
+        return v.stacked(v.flat(moved(side)))
 
-    if target.op in ("tuple", "matrix") or not v.close(following(point), point):
+    if not v.close(following(point), point):
         return Outcome(False)
     rate = max(abs(np.linalg.eigvals(jacobian(following, point, following(point)))))
     converges = rate < (1e-8 if newton else 1)
     return Outcome(bool(converges), remark="An iteration that converges to the maximum.")
-
-
-def _fixed(bench: Bench, scope: Scope, target: Node, side: Node, newton: bool) -> Outcome:
-    if newton or side.op == "add" and side.args[0] == target:
-        return Outcome(False)
-    outcome = bench.compare(scope.book, target, side, bench.optima)
-    if outcome.unreadable:
-        raise Unreadable(outcome.unreadable)
-    return replace(outcome, remark="The maximum is a fixed point of it.")

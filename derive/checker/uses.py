@@ -24,12 +24,13 @@ class Use:
     bare: bool = False
     target: bool = False  # estimated, differentiated in, or an argument of the likelihood
     limits: set[str] = field(default_factory=set)  # the indices that run up to it
+    computed: bool = False  # with, and so more than the name of an estimate
     called: str = ""  # the word before it in the prose
 
 
 def key_of(node: Node) -> str:
     """The name under which a symbol is looked up. The counts n_k are not the size n."""
-    return node.text + "[]" * (node.text in COUNT_LETTERS and bool(node.args))
+    return node.text + "[]" * (node.text in COUNT_LETTERS) * len(node.args)
 
 
 def literal_key(node: Node) -> str:
@@ -101,6 +102,19 @@ class Uses:
                 for name in set(self.symbols) - before - self.targets:
                     if name in "ηαγρελτ" or name.startswith(("η", "lr")):
                         del self.symbols[name]
+        is_listed = "θ" in {
+            name
+            for c in self.claims
+            if not is_update(c)
+            for s in c.sides
+            for name in _valued(s.tree)
+        }
+        if not is_listed and self.targets - {"θ"}:  # θ is then short for all the parameters
+            self.symbols.pop("θ", None)
+        for tree in (side.tree for chain in self.claims for side in chain.sides):
+            for node in tree.walk() if named_by(tree).mark != "hat" else ():
+                if node.op == "sym" and self.key(node) in self.symbols:
+                    self.symbols[self.key(node)].computed = True
         for total in self.sums:
             for name in total.args[3].names & set(self.symbols):
                 self.symbols[name].limits |= total.args[1].names or {"i"}
@@ -137,25 +151,37 @@ class Uses:
         return defined
 
     def _defines(self, chain: Chain, name: Node, seen: set[str]) -> bool:
-        side, key = chain.sides[1].tree, self.key(name)
-        is_density = chain.head.op == "apply" and name.text in words.DENSITIES
-        is_objective = name.text in words.OBJECTIVES and not name.args
-        if is_density or is_objective or is_update(chain) or is_number(side):
+        side, letter = chain.sides[1].tree, name.text
+        is_row = bool(name.args) and name.args[0].text in ("i", "n")
+        of_parameters = bool(side.names & self.targets - {letter})
+        if letter == "𝓘":
+            return True
+        if self._is_given_elsewhere(chain, name) or is_update(chain) or is_number(side):
             return False
         if name.mark == "hat":
-            is_row = bool(name.args) and name.args[0].text in ("i", "n")
-            return name.text in "yY" or (is_row and bool(side.names & self.targets - {name.text}))
-        if name.text in DATA_LETTERS - {"t"} or side.op == "matrix" and side.has("dots", "reduce"):
-            return False
+            return letter in "yY" or (is_row and of_parameters)
         if side.op in ("tuple", "transpose", "matrix") and not side.has("add", "div", "mul"):
-            return side.names <= self.targets - {name.text}
-        if name.text in side.names and not name.args and chain.head.op != "apply":
+            return side.names <= self.targets - {letter}
+        if letter in side.names and not name.args and chain.head.op != "apply":
             return False
-        is_first = name.text not in seen
-        is_row = (
-            bool(name.args) and name.args[0].text == "i" and "x" in {*map(str.lower, side.names)}
+        if letter not in seen or (is_row and of_parameters):
+            return True
+        is_announced = re.search(r"(?i)where|with|let|defin|denot|write|here", chain.before[-80:])
+        is_statistic = not of_parameters and letter != "λ"
+        return self.key(name) not in self.targets and bool(is_announced or is_statistic)
+
+    def _is_given_elsewhere(self, chain: Chain, name: Node) -> bool:
+        """Whether the name belongs to the data, or to something that the model determines."""
+        letter = name.text
+        if letter == "y" and any(n.text == "t" and n.args for t in self.trees for n in t.walk()):
+            return False  # t holds the targets, and y the predictions
+        return (
+            (letter in DATA_LETTERS - {"t"} and name.mark != "hat")
+            or (letter in words.DENSITIES and chain.head.op == "apply")
+            or (letter in words.OBJECTIVES and not name.args)
+            or (letter.startswith("tilde ") and self.passage.says("penalty|prior"))
+            or letter in ("𝔼", "Var", "Cov")
         )
-        return key not in self.targets or is_first or (is_row and bool(side.names & self.targets))
 
     def _collect(self, node: Node, bound: frozenset[str]) -> None:
         children = node.args
@@ -168,7 +194,9 @@ class Uses:
             or node.op == "apply"
             and self._is_function(node.args[0])
         ):
-            children = node.args[1:]
+            children = tuple(a for a in node.args[1:] if a.text not in ("D", "data"))
+        elif node.text == "abs" and node.args[0].text == "C":
+            children = ()
         elif node.op == "rel":
             children = tuple(a for a in children if not (a.is_letter and a.text in self.subscripts))
             children = children[:1] if node.text == "∈" else children
@@ -186,8 +214,9 @@ class Uses:
         if node.text.startswith("bar "):
             node = Node("sym", (Node("sym", text="ι"),), node.text[4:])
         key = self.key(node)
-        is_defined = {defined_key(node), key} & set(self.defined)
-        is_fixed = node.text in ("𝟙", "∞") or (node.text in "πI" and not node.args)
+        is_defined = {defined_key(node), key} & set(self.defined) or node.text.startswith("tilde ")
+        is_fixed = node.text in ("𝟙", "∞", "𝔼", "j") or (node.text in "πI" and not node.args)
+        is_fixed |= node.text == "D" and self.passage.says("identity")
         if is_defined or node.text in words.OBJECTIVES or (is_fixed and key not in self.targets):
             return
         own = key == literal_key(node)
@@ -209,6 +238,16 @@ def _entries(node: Node) -> Iterator[Node]:
     else:
         for argument in node.args[:1] if node.op == "reduce" else node.args:
             yield from _entries(argument)
+
+
+def _valued(node: Node) -> Iterator[str]:
+    """The symbols that are computed with, and not only passed to a density or differentiated in."""
+    is_call = node.op == "apply" and node.args[0].text in words.OBJECTIVES | words.DENSITIES
+    if node.op == "sym":
+        yield node.text
+    elif not is_call:
+        for argument in node.args[:1] if node.op == "diff" else node.args:
+            yield from _valued(argument)
 
 
 def _targets(node: Node) -> Iterator[Node]:

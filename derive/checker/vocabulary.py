@@ -145,6 +145,7 @@ MATRICES = frozenset({"matrix", "bmatrix", "pmatrix", "Bmatrix", "smallmatrix", 
 
 CONSTANTS = frozenset({"const", "constant", "constants", "cst", "cte"})
 ESTIMATE_TAGS = frozenset({"ml", "mle", "ols", "ls", "*", "opt"})
+OTHER_ESTIMATE_TAGS = frozenset({"map", "mom", "unbiased", "ridge", "gls", "bayes"})
 STEP_TAGS = frozenset({"new", "old", "next", "prev"})
 # Runs of letters that are one name even without \text.
 NAMES = frozenset("NLL LL RSS SSE SSR MSE MLE ML OLS MAP Var Cov Pr new old".split())  # noqa: SIM905
