@@ -92,7 +92,9 @@ def plain_columns(given: Mapping[str, Any]) -> tuple[dict[str, Any], Headers]:
         if type(values) is np.ndarray:
             continue
         if (keys := frame_keys(values)) is not None:
-            if len(keys) > 1 and set(map(str, getattr(values, "dtypes", ()))) == {"float64"}:
+            kinds = list(getattr(values, "dtypes", ()))
+            is_uniform = len(kinds) > 1 and all(kind is kinds[0] for kind in kinds)
+            if is_uniform and isinstance(kinds[0], np.dtype) and kinds[0].kind in "biuf":
                 values = Headed(np.asarray(values), list(keys))  # pandas need not copy these
             else:
                 values = named_columns(values, list(keys), argument)

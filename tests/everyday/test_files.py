@@ -26,6 +26,7 @@ EUROPEAN = SEMICOLONS.replace(".", ",")
 SAME = {
     "tabs": CLEAN.replace(",", "\t"),
     "semicolons": SEMICOLONS,
+    "spaces": TABLE[["dose", "weight"]].to_csv(sep=" ", index=False),
     "bars": CLEAN.replace(",", "|"),
     "decimal commas": EUROPEAN,
     "decimal commas and tabs": EUROPEAN.replace(";", "\t"),
@@ -134,6 +135,11 @@ def test_totals_are_never_fitted_silently(derive, last):
     assert "row 8 looks like a row of totals" in refused.err
     assert derive("fit", "normal", file, "x=dose", "--totals=drop", "--json").json["nobs"] == 6
     assert derive("fit", "normal", file, "x=dose", "--totals=keep", "--json").json["nobs"] == 7
+
+
+def test_a_short_header_never_shifts_the_names(derive):
+    outcome = derive("fit", "normal", write("a,b\n1,5,7\n2,3,9\n"), "x=a", "--header=1")
+    assert "has 2 cells, but rows below it have 3" in outcome.err
 
 
 def test_subtotals_and_a_leading_total_are_found(derive):

@@ -37,7 +37,15 @@ def find_separator(text: str) -> str:
         split = [separator.join(row) for row in top if len(row) > 1]
         if width > 1 and (len(top[0]) > 1 or not all(map(is_number, split))):
             scores[separator] = count
+    if len(scores) == 1 and _is_spaced(split_top(text, " ")):
+        return " "
     return max(scores, key=scores.__getitem__)
+
+
+def _is_spaced(top: Top) -> bool:
+    """Labels and titles have spaces too, so every row must split alike, and into numbers."""
+    rows = [row for row in top if any(row)]
+    return len(set(map(len, rows))) == 1 and len(rows[0]) > 1 and all(map(is_number, rows[-1]))
 
 
 def find_header(top: Top, source: Source) -> int:

@@ -159,10 +159,12 @@ def _below(
     if any(map(any, top[: max(header - 1, 0)])):
         source.note(f"the header is row {header}, and what stands above it is left out.")
     names = top[header - 1] if header else [f"c{at + 1}" for at in range(len(columns))]
-    if any(names[len(columns) :]):
+    # Under a short header, the names may as well belong to the last columns as to the first.
+    is_short = separator and any(cell for row in top[header:] for cell in row[len(names) :])
+    if is_short or any(names[len(columns) :]):
         raise TableError(
-            f"{source}: the header in row {header} has {len(names)} cells, but most rows have "
-            f"{len(columns)}."
+            f"{source}: the header in row {header} has {len(names)} cells, but rows below it have "
+            f"{len(columns)}. Give every column a name."
         )
     first = int(np.searchsorted(numbers, header, side="right"))
     cells = [column[first:] for column in columns]
