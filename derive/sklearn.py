@@ -14,7 +14,6 @@ from derive.language.errors import ModelError
 from derive.loading import load_estimator
 from derive.runtime.errors import DataError, FitError
 from derive.runtime.estimator import Estimator
-from derive.runtime.origin import Portable
 from derive.runtime.spec import Array, Column, Spec
 from derive.runtime.tables import Headed
 
@@ -68,7 +67,7 @@ class _Likelihood(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         if isinstance(self.model, ModuleType):
-            return state | {"model": Portable(self._estimator())}
+            return state | {"model": self._estimator()}
         return state
 
     def _estimator(self) -> Estimator:
@@ -95,6 +94,7 @@ class _Likelihood(BaseEstimator):
             return tags
         positive = any(column.within.low >= 0 for column in self._inputs(estimator))
         tags.input_tags.positive_only = positive
+        tags.input_tags.sparse = [is_matrix(c) for c in self._inputs(estimator)] == [True]
         if tags.classifier_tags and estimator.prediction:
             tags.classifier_tags.multi_class = estimator.prediction.kind != "binary"
             tags.classifier_tags.poor_score = positive  # on the Gaussian blobs of the checks
@@ -102,6 +102,10 @@ class _Likelihood(BaseEstimator):
             (target,) = (c for c in estimator.data if c.name == estimator.prediction.target)
             tags.target_tags.positive_only = target.within.low >= 0
         return tags
+
+    def _validated(self, *data: Any, **options: Any) -> Any:
+        sparse = self.__sklearn_tags__().input_tags.sparse
+        return validate_data(self, *data, accept_sparse=sparse and "csr", **options)
 
     def _arguments(self, estimator: Spec, X: Array) -> dict[str, Any]:
         """A scalar argument takes one column of X, and a vector all that the others leave."""
@@ -116,7 +120,7 @@ class _Likelihood(BaseEstimator):
         names, arguments, at = getattr(self, "feature_names_in_", None), {}, 0
         for column in inputs:
             end = at + 1 + spare * is_matrix(column)
-            values = X[:, at:end] if is_matrix(column) else X[:, at]
+            values = X if len(inputs) == 1 else X[:, at:end]
             arguments[column.name] = (
                 values if names is None else Headed(values, list(names[at:end]))
             )
@@ -146,7 +150,7 @@ class _Likelihood(BaseEstimator):
 
     def _usual_cause(self, X: Array, weights: Array) -> str:
         """In the words by which scikit-learn's own tools recognise it."""
-        if len(X) == 1:
+        if X.shape[0] == 1:
             return "There is only 1 sample."
         if weights is not None and not np.any(weights):
             return "Every sample weight is zero."
@@ -156,7 +160,7 @@ class _Likelihood(BaseEstimator):
 
     def _new_rows(self, X: Any) -> dict[str, Any]:
         check_is_fitted(self)
-        return self._arguments(self.result_.spec, validate_data(self, X, reset=False))
+        return self._arguments(self.result_.spec, self._validated(X, reset=False))
 
 
 class Classifier(ClassifierMixin, _Likelihood):
@@ -169,7 +173,7 @@ class Classifier(ClassifierMixin, _Likelihood):
         estimator = self._estimator()
         if not is_classifier(estimator):
             raise ModelError(f"{estimator.name} is not a classifier. Try Regressor or Density.")
-        X, y = validate_data(self, X, y)
+        X, y = self._validated(X, y)
         check_classification_targets(y)
         count = len(np.unique(y))
         if count > 2 and not self.__sklearn_tags__().classifier_tags.multi_class:
@@ -212,7 +216,7 @@ class Regressor(RegressorMixin, _Likelihood):
                 f"{estimator.name} has no mean in closed form to predict. "
                 "Try Classifier or Density, or declare the model's response=."
             )
-        X, y = validate_data(self, X, y, y_numeric=True)
+        X, y = self._validated(X, y, y_numeric=True)
         return self._fit(estimator, X, y, **params)
 
     def predict(self, X: Any) -> Array:
@@ -229,7 +233,7 @@ class Density(DensityMixin, _Likelihood):
         return self._amended(super().__sklearn_tags__())
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        return self._fit(self._estimator(), validate_data(self, X), None, **params)
+        return self._fit(self._estimator(), self._validated(X), None, **params)
 
     def score_samples(self, X: Any) -> Array:
         """The log-density of each row."""

@@ -208,5 +208,5 @@ def _resolved(
     data: list[Any] = [given.get(column.name) for column in spec.data]
     if not request.formula:
         return Resolved(data, request.settings, {}, None)
-    options = {"data": selection.frame()}
+    options = {"data": selection.frame(selection.worded_variables(spec))}
     return resolve(spec, [request.formula, *data[1:]], request.settings, options, [])

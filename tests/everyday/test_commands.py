@@ -69,6 +69,20 @@ def test_formula_fit_and_prediction(derive, trial):
     assert 'row 3, column "site" holds "west"' in derive("predict", "f.json", "new.csv").err
 
 
+def test_a_formula_fills_a_flag_from_yes_and_no(derive, trial):
+    Path("censored.py").write_text(
+        "from sympy import *\nfrom derive import *\n"
+        "j = Idx('j', symbols('d', integer=True, positive=True))\n"
+        "(X, b), (t, seen) = symbols('X b', cls=IndexedBase), symbols('t seen')\n"
+        "eta = Sum(X[j] * b[j], j)\n"
+        "model = Model('censored', logpdf=seen * eta - t * exp(eta), params={b: Real},\n"
+        "              data={t: Positive, seen: Binary, X: Design})"
+    )
+    trial.assign(y=np.where(trial.y, "Yes", "No")).to_csv("t.csv")
+    fit = derive("fit", "censored.py", "t.csv", "dose + y ~ 1", "--json").json
+    assert fit["params"]["b"] == [pytest.approx(np.log(trial.y.sum() / trial.dose.sum()))]
+
+
 def test_groups_equal_separate_fits(derive, trial):
     fits = derive("fit", "gamma", "trial.csv", "--by", "site", "x=dose", "--json").json
     assert fits["groups"] == ["east", "north", "south"]

@@ -58,12 +58,21 @@ class Selection:
             first = np.strings.add(np.strings.add(first.astype(str), ", "), labels.astype(str))
         return first
 
-    def frame(self, categorical: Collection[str] | None = None) -> dict[str, Array]:
-        """The variables of a formula. By default, those that hold text are categories."""
+    def variables(self) -> list[str]:
+        return [names[0] for key, names in self.columns.items() if key == variable(names[0])]
+
+    def worded_variables(self, spec: Spec) -> list[str]:
+        """Those that hold categories. Yes and no are numbers where the model has a flag to fill."""
+        has_flag = any(c.integer and not holds_labels(spec, c) for c in spec.data)
+        fields = {name: self.table[name] for name in self.variables()}
+        return [n for n, f in fields.items() if not (f.is_numeric or (has_flag and f.is_yes_or_no))]
+
+    def frame(self, categorical: Collection[str]) -> dict[str, Array]:
+        """The variables of a formula, as categories or else as numbers."""
         found = {}
-        for name in (names[0] for key, names in self.columns.items() if key == variable(names[0])):
+        for name in self.variables():
             field = self.table[name]
-            if not field.is_numeric if categorical is None else name in categorical:
+            if name in categorical:
                 found[name] = field.labels(as_text=True).astype(object)
             else:
                 numbers = field.numbers()
