@@ -12,7 +12,7 @@ from derive.algebra.symbols import Symbols
         ("logistic_regression", "beta", "∂ℓ/∂β = ∑ᵢ (yᵢ − expit(xᵢᵀβ)) xᵢ"),
         ("linear_regression", "beta", "∂ℓ/∂β = (1/σ²) Xᵀ(y − Xβ)"),
         ("multivariate_normal", "mu", "∂ℓ/∂μ = Σ⁻¹ ∑ᵢ (xᵢ − μ)"),
-        ("dirichlet", "alpha", "∂ℓ/∂αⱼ = n ψ(∑ₗ αₗ) + ∑ᵢ log xᵢⱼ − n ψ(αⱼ)"),
+        ("dirichlet", "alpha", "∂ℓ/∂αⱼ = ∑ᵢ log xᵢⱼ + n ψ(∑ₗ αₗ) − n ψ(αⱼ)"),
     ],
 )
 def test_a_derivative_is_a_matrix_formula_where_it_has_one(derived, name, param, formula):
