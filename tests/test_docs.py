@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from derive.cli import main
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -32,3 +34,16 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`|\$[^$\n]*\$", "", page.read_text("utf-8"), flags=re.S)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_shows_real_output(tmp_path, monkeypatch, capsys):
+    readme = PAGES[0].read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(examples(PAGES[0])[0], names)
+    print(names["model"].derive().text(), names["model"].source())
+    Path("notes.md").write_text(re.search(r"```markdown\n(.*?)```", readme, re.S)[1])
+    assert main(["check", "notes.md"]) == 1
+    printed = {line.strip() for line in capsys.readouterr().out.splitlines()}
+    shown = "".join(re.findall(r"^```text\n(.*?)^```", readme, re.M | re.S)).splitlines()
+    assert [line for line in shown if line.strip() not in printed] == []
