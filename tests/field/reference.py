@@ -49,8 +49,9 @@ def around_truth(domain, true, shift):
     if not isinstance(bounds, Interval):
         return true + shift * np.where(true == 0, 1, np.abs(true))
     low, high = float(bounds.inf), float(bounds.sup)
-    if np.isinf(high):
-        return low + (true - low) * np.exp(shift)
+    if np.isinf(high - low):
+        end = low if np.isinf(high) else high
+        return end + (true - end) * np.exp(shift)
     return low + (high - low) * special.expit(special.logit((true - low) / (high - low)) + shift)
 
 
