@@ -66,7 +66,7 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
 
 def least_time(call: Callable[[], Any], budget: float, fewest: int = 3) -> float:
     """The minimum over repeats, which is the figure least disturbed by other work."""
-    times: list[float] = []
+    times = [timed(call)[0]]
     while sum(times) < budget or (len(times) < fewest and sum(times) < 4 * budget):
         times.append(timed(call)[0])
     return min(times)
@@ -123,10 +123,9 @@ def measure(work: Work, scale: float, seed: int, budget: float, absent: set[str]
             absent.add(str(error.name))
             continue
         if gap <= _LOOSE_AGREEMENT:
-            is_slow = once > max(8 * budget, 3 * best) or once > 2
-            entries.append(
-                (gap > AGREEMENT, once if is_slow else least_time(call, budget), name, gap)
-            )
+            # Not the time of the trial, which may have taken in an import or a compile.
+            repeated = least_time(call, budget)
+            entries.append((gap > AGREEMENT, min(once, repeated), name, gap))
     if not entries:
         raise AssertionError(f"No peer agrees with our answer for {work.name}.")
     _, peer_seconds, peer_name, gap = min(entries)

@@ -182,7 +182,9 @@ def sizes_of(
             continue
         shape = shapes[column.name] or [len(classes[column.name])]
         if column.structure == "design":
-            intercept = bool(settings["intercept"])
+            if (intercept := settings["intercept"]) not in (True, False):
+                raise DataError(f"intercept must be True or False, not {intercept!r}.")
+            intercept = bool(intercept)
             shape = [shape[0] + intercept]
             slopes[column.name] = np.array([0.0] * intercept + [1.0] * (shape[0] - intercept))
         for axis, size in zip(column.axes, shape, strict=True):

@@ -58,7 +58,7 @@ def log_determinant(matrix: Array) -> Array:
 def least_eigenvalue(matrix: Array) -> Array:
     """Of each symmetric matrix, once scaled to a unit diagonal; -inf if any entry is not finite."""
     scaled = unit_diagonal(rounded(matrix))[0]
-    if not np.isfinite(scaled).all():
+    if np.count_nonzero(np.isfinite(scaled)) < scaled.size:
         return np.full(scaled.shape[:-2], -np.inf)
     return np.linalg.eigvalsh(scaled)[..., 0]
 

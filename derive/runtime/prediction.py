@@ -29,7 +29,10 @@ class Predictor:
         self.params = [np.asarray(value) for value in params.values()]
 
     def _prediction(self, attribute: str, *kinds: str) -> Prediction:
-        prediction = self.spec.prediction
+        prediction, mixture = self.spec.prediction, self.spec.mixture
+        if prediction is None and mixture:  # its components stand for classes
+            logs = partial(_followed_by, np.log, mixture.responsibilities)
+            prediction = Prediction("classes", "", logs)
         if prediction is None or prediction.kind not in kinds:
             raise AttributeError(
                 f"A fit of {self.spec.name} has no {attribute}: the model is not a "
@@ -39,7 +42,10 @@ class Predictor:
 
     @property
     def classes(self) -> Array:
-        return self.fitted.classes[self._prediction("classes", "classes", "binary").target]
+        target, mixture = self._prediction("classes", "classes", "binary").target, self.spec.mixture
+        if mixture and not target:
+            return np.arange(self.fitted.rows.sizes.get(mixture.size) or int(mixture.size))
+        return self.fitted.classes[target]
 
     def _new_rows(self, data: Sequence[Any], named: Named, target: str = "") -> Rows:
         fitted = self.fitted
@@ -48,8 +54,10 @@ class Predictor:
         rows = read_any(self.spec, given, None, fitted.settings, classes=fitted.classes).rows
         for name, column in rows.columns.items():
             if column.shape[1:] != (shape := fitted.rows.columns[name].shape[1:]):
+                is_one_row = column.shape == (*shape, 1)
                 raise DataError(
-                    f"{name} has {column.shape[1]} columns, but the fit had {shape[0]}."
+                    f"{name} has {column.shape[1]} column{'s' * (column.shape[1] != 1)}, but the "
+                    f"fit had {shape[0]}.{' Give one row as [[a, b, ...]].' * is_one_row}"
                 )
         return rows.changed(sizes=fitted.rows.sizes)
 

@@ -19,6 +19,7 @@ from derive.runtime.columns import (
     MOST_BLOCK_ROWS,
     Deferred,
     is_sparse,
+    least_and_most,
     rows_at,
     spans_of,
 )
@@ -263,7 +264,9 @@ class Rows:
                 return self._fold(
                     lambda b, _: self._staged(b, kernel, arguments, order), merged_sums, spans
                 )
-            self._only_block = self._block(spans[0])
+            self._only_block = block = self._block(spans[0])
+            if self.slopes:  # on one block, building the intercept saves more calls than it costs
+                block.data = {name: as_dense(values) for name, values in block.data.items()}
         return self._staged(self._only_block, kernel, arguments, order)
 
     def _staged(self, block: Block, kernel: Any, arguments: tuple[Array, ...], order: int) -> Any:
@@ -318,7 +321,7 @@ class Rows:
             return squares
         sizes, scales = rounded(squares), rounded(beside)
         is_square = np.ndim(sizes) > 1 and sizes.shape[-1] == sizes.shape[-2]
-        if is_square and ((sizes == sizes.mT).all() or (sizes < 0).any()):
+        if is_square and (not np.count_nonzero(sizes != sizes.mT) or (sizes < 0).any()):
             sizes, scales = diagonal_of(sizes), diagonal_of(scales)
         if not self.precise:
             self.doubtful |= bool(np.count_nonzero(sizes < 1e-13 * scales))
@@ -333,13 +336,13 @@ class Rows:
             return solution
         solution = solution + _applied(inverse, side - _applied(matrix, solution))
         # The trace of the inverse on a unit diagonal bounds the least eigenvalue from both sides.
-        inflation = diagonal_of(inverse) * diagonal_of(matrix)
-        if not (inflation.min() > 0 and inflation.sum(-1).max() < 1e6):
+        low, high = least_and_most(diagonal_of(inverse) * diagonal_of(matrix))
+        if not (low > 0 and high * matrix.shape[-1] < 1e6):
             self.doubtful |= bool(np.any(least_eigenvalue(matrix) < 1e-6))
         if self.length * self.width**2 <= _SMALL_SYSTEM_WORK:
             sizes = np.abs(solution)
-            error = EPSILON * _applied(np.abs(inverse), _applied(np.abs(matrix), sizes))
-            self.doubtful |= bool((error > 1e-11 * sizes).any())
+            growth = _applied(np.abs(inverse), _applied(np.abs(matrix), sizes))
+            self.doubtful |= bool(np.count_nonzero(growth > 1e-11 / EPSILON * sizes))
         return solution
 
     def solve_together(self, matrix: list[list[Array]], side: list[Array]) -> Array:

@@ -29,13 +29,16 @@ def read_values(layout: Layout, given: Mapping[str, Any], argument: str) -> Valu
         except (ValueError, TypeError, IndexError) as error:
             wanted = f"an array of shape {array.shape}" if array.shape else "one number"
             raise DataError(f"{argument}[{name!r}] must be {wanted}.") from error
+        if param.structure == "positive_definite":
+            array = np.where(np.isnan(array), array.mT, array)  # an entry stands for its mirror too
         fault = ""
         if not (param.within.holds(array) | (np.isnan(array) & bool(array.ndim))).all():
             fault = f"is outside its domain {param.within}"
         elif param.structure == "simplex" and (np.abs(array.sum(axis=-1) - 1) > 1e-9).any():
             fault = "does not total 1"
         elif param.structure == "positive_definite" and not (
-            np.allclose(array, array.mT, atol=0) and least_eigenvalue(array).min() > 0
+            np.allclose(array, array.mT, atol=0, equal_nan=True)
+            and ((least_eigenvalue(np.nan_to_num(array)) > 0) | np.isnan(array).any((-2, -1))).all()
         ):
             fault = "is not symmetric and positive definite"
         if fault:

@@ -187,6 +187,22 @@ def test_a_data_argument_named_weights_is_not_a_frequency():
     assert fit([1, 2, 3, 6]).params == fit(batches=[{"weights": [1, 2, 3, 6]}]).params == {"mu": 3}
 
 
+def test_a_mixture_predicts_its_components():
+    (x,) = draw("gaussian_mixture", 200)
+    fit = shipped("gaussian_mixture").fit(x)
+    weight, mu, sigma2 = fit.params.values()
+    joint = weight * scipy.stats.norm.pdf(x[:, None], mu, np.sqrt(sigma2))
+    np.testing.assert_allclose(fit.predict_proba(x), joint / joint.sum(1, keepdims=True), 1e-10)
+    np.testing.assert_array_equal(fit.predict(x), joint.argmax(1))
+
+
+@pytest.mark.parametrize("rows", SIZES)
+def test_prediction_is_the_likeliest_class(rows):
+    X, y = draw("qda", rows)
+    fit = qda.fit(X, y)
+    np.testing.assert_array_equal(fit.predict(X), fit.classes[fit.predict_proba(X).argmax(1)])
+
+
 def test_a_class_with_no_weight_is_absent():
     X, y = draw("lda", 100)
     assert lda.fit(X, y, weights=y != "b").classes.tolist() == ["a", "c"]
