@@ -11,6 +11,7 @@ from types import ModuleType
 from derive.derivation import Derivation
 from derive.emit.module import Module, ModuleWriter
 from derive.emit.render import render_module
+from derive.language.normalisation import check_normalised
 from derive.language.problem import lower
 from derive.language.statement import Statement
 from derive.solve.plan import Plan
@@ -25,6 +26,7 @@ class Model(Statement):
 
     @cached_property
     def plan(self) -> Plan:
+        check_normalised(self.problem)
         return make_plan(self.problem)
 
     @cached_property

@@ -9,7 +9,8 @@ from sympy import Add, Expr, Mul, exp, log
 
 from derive.algebra import functions as fn
 from derive.algebra import sums
-from derive.algebra.ir import Graph, Kind, has_data, is_kind, params_of, per_row, varies
+from derive.algebra.conditions import negated
+from derive.algebra.ir import Graph, Kind, elements, has_data, is_kind, params_of, per_row, varies
 from derive.algebra.limits import floored
 from derive.algebra.rational import multiplied_out
 from derive.algebra.signs import is_positive
@@ -31,12 +32,33 @@ def collect(graph: Graph, expr: Expr) -> Expr:
     terms = []
     for function, coefficient in coefficients.items():
         if coefficient.is_Add and function != 1:
+            coefficient = _in_every_branch(coefficient)
             coefficient = min(coefficient, multiplied_out(coefficient), key=sp.count_ops)
         if function == 1:
             terms += map(_floored_where_counted, Add.make_args(coefficient))
         else:
-            terms.append(_guarded(graph, _floored_where_counted(coefficient), function))
+            parts = map(_floored_where_counted, _by_branch(coefficient))
+            terms += [_guarded(graph, part, function) for part in parts]
     return _joined_logs(_like_terms(Add(*terms)))
+
+
+def _by_branch(coefficient: Expr) -> list[Expr]:
+    """The parts of a sum under each indicator, which hides a NaN only in its own product."""
+    parts: dict[Expr, Expr] = defaultdict(lambda: sp.S.Zero)
+    for term in Add.make_args(coefficient):
+        rest, masks = sums.partition(term, lambda factor: is_kind(factor, Kind.INDICATOR))
+        parts[masks] += rest
+    return [masks * rest for masks, rest in parts.items()]
+
+
+def _in_every_branch(coefficient: Expr) -> Expr:
+    """[c] a + [not c] a as a."""
+    tests = {e.tensor.body: e for e in elements(coefficient) if is_kind(e, Kind.INDICATOR)}
+    for condition, taken in tests.items():
+        if (other := tests.get(negated(condition))) and other.indices == taken.indices:
+            joined = multiplied_out(coefficient.xreplace({other: 1 - taken}))
+            coefficient = coefficient if joined.has(taken) else joined
+    return coefficient
 
 
 def _like_terms(expr: Expr) -> Expr:

@@ -7,7 +7,11 @@ from collections.abc import Iterator
 import sympy as sp
 from sympy import Expr
 
-from derive.algebra.ir import Kind, is_kind
+from derive.algebra import functions as fn
+from derive.algebra.ir import Kind, is_kind, params_of
+from derive.algebra.signs import weak_sign
+
+INEQUALITIES = (sp.Ge, sp.Gt, sp.Le, sp.Lt)
 
 
 def negated(condition: Expr) -> Expr:
@@ -22,9 +26,12 @@ def pinned_by(condition: Expr) -> dict[Expr, Expr]:
 
 
 def all_of(condition: Expr) -> Expr:
-    """`condition` without the parts that an equality in it settles: k = 1 and k ≠ 0 is k = 1."""
-    pinned = pinned_by(condition)
+    """`condition` without the parts that its others settle: k = 1 and k ≠ 0 is k = 1."""
     parts = sp.And.make_args(condition)
+    plain = [part for part in parts if not isinstance(part, sp.Or)]
+    known = dict.fromkeys(plain, sp.true) | dict.fromkeys(map(negated, plain), sp.false)
+    parts = [part if part in known else part.xreplace(known) for part in parts]
+    pinned = pinned_by(sp.And(*parts))
     pins = [part for part in parts if isinstance(part, sp.Eq) and pinned_by(part)]
     return sp.And(*pins, *(part.xreplace(pinned) for part in parts))
 
@@ -33,5 +40,16 @@ def taken_branches(piecewise: Expr) -> Iterator[tuple[Expr, Expr]]:
     """Each branch, with the condition that it and no earlier one is taken."""
     untaken = sp.true
     for branch, condition in piecewise.args:
-        yield branch, sp.And(untaken, condition)
+        yield branch, all_of(sp.And(untaken, condition))
         untaken = sp.And(untaken, negated(condition))
+
+
+def margins(condition: Expr) -> list[Expr]:
+    """Expressions that are all non-negative just where an inequality holds."""
+    if not isinstance(condition, INEQUALITIES):
+        return []
+    margin = condition.gts - condition.lts
+    for distance in margin.atoms(fn.Magnitude):
+        if params_of(distance) and weak_sign(margin.coeff(distance)) < 0:
+            return [margin.xreplace({distance: side * distance.args[0]}) for side in (1, -1)]
+    return [margin]

@@ -6,6 +6,7 @@ function of the same name, in snake case, computes it.
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import sympy as sp
@@ -20,6 +21,13 @@ class Special(sp.Function):
 
     def plain(self) -> Expr:
         raise NotImplementedError
+
+    def _eval_evalf(self, prec: int) -> Expr | None:
+        return plain(self)._eval_evalf(prec) if self.is_number else None
+
+
+def runtime_name(function: type) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", function.__name__).lower()
 
 
 def plain(expr: Expr) -> Expr:
@@ -81,6 +89,16 @@ class Log1mexp(Special):
     def fdiff(self, argindex: int = 1) -> Expr:
         # This form of -1 / expm1(-a) has a derivative that cannot overflow either.
         return -exp(self.args[0] - self)
+
+
+class LogExtremeCdf(Special):
+    """The log of the distribution function that the complementary log-log link inverts."""
+
+    def plain(self) -> Expr:
+        return log(1 - exp(-exp(self.args[0])))
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return exp(self.args[0] - exp(self.args[0]) - self)
 
 
 class LogAddExp(Special):
@@ -208,6 +226,10 @@ class Partial(Special):
         return cls(sp.Symbol(type(function).__name__), sp.Tuple(*orders), *function.args)
 
     @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return sp.Tuple(*self.args[2:]).free_symbols
+
+    @property
     def function(self) -> type[Special]:
         function: type[Special] = globals()[self.args[0].name]
         return function
@@ -231,10 +253,30 @@ class LogIve(Special):
         return log(sp.besseli(*self.args)) - self.args[1]
 
     def fdiff(self, argindex: int = 1) -> Expr:
-        order, z = self.args
-        if argindex == 1:
-            return Partial.of(self, 1)
-        return exp(LogIve(order + 1, z) - self) + order / z - 1
+        return Partial.of(self, 1) if argindex == 1 else LogIveSlope(*self.args, 1)
+
+
+class LogIveSlope(Special):
+    """A derivative of `LogIve` in z: the first or the second, as the last argument says."""
+
+    def plain(self) -> Expr:
+        order, z, times = self.args
+        ratio = sp.besseli(order + 1, z) / sp.besseli(order, z)
+        if times == 1:
+            return ratio + order / z - 1
+        return 1 - ratio**2 - (2 * order + 1) * ratio / z - order / z**2
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return _next_slope(self, argindex)
+
+
+def _next_slope(slope: Special, argindex: int) -> Expr:
+    order, z, times = slope.args
+    if argindex == 1:
+        return Partial.of(slope, 1)
+    if times > 1:
+        raise sp.core.function.ArgumentIndexError(slope, argindex)
+    return slope.func(order, z, 2)
 
 
 class LogKve(Special):
@@ -244,10 +286,21 @@ class LogKve(Special):
         return log(sp.besselk(*self.args)) + self.args[1]
 
     def fdiff(self, argindex: int = 1) -> Expr:
-        order, z = self.args
-        if argindex == 1:
-            return Partial.of(self, 1)
-        return 1 - exp(LogKve(order - 1, z) - self) - order / z
+        return Partial.of(self, 1) if argindex == 1 else LogKveSlope(*self.args, 1)
+
+
+class LogKveSlope(Special):
+    """A derivative of `LogKve` in z: the first or the second, as the last argument says."""
+
+    def plain(self) -> Expr:
+        order, z, times = self.args
+        ratio = sp.besselk(order - 1, z) / sp.besselk(order, z)
+        if times == 1:
+            return 1 - ratio - order / z
+        return 1 - ratio**2 - (2 * order - 1) * ratio / z + order / z**2
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return _next_slope(self, argindex)
 
 
 def _gamma_logpdf(shape: Expr, z: Expr) -> Expr:

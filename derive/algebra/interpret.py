@@ -96,13 +96,13 @@ class Interpreter:
             values = [self(argument, at, row) for argument in expr.args[2:]]
             orders = tuple(map(int, expr.args[1]))
             function: Any = expr.function
-            return mpmath.diff(_numeric(function, len(values)), values, orders)
+            return mpmath.diff(_numeric(function, _whole(expr.args[2:])), values, orders)
         values = [self(argument, at, row) for argument in expr.args]
         if expr.is_Add:
             return mpmath.fsum(values)
         if expr.is_Mul:
             return mpmath.fprod(values)
-        return _numeric(expr.func, len(values))(*values)
+        return _numeric(expr.func, _whole(expr.args))(*values)
 
     def _position(self, index: Index, at: Positions, row: int | None) -> int:
         if index.label and row is not None:
@@ -171,11 +171,19 @@ def _logsumexp(values: list[Number]) -> Number:
     return mpmath.log(mpmath.fsum(map(mpmath.exp, values)))
 
 
+def _whole(arguments: tuple[Expr, ...]) -> tuple[int | None, ...]:
+    """A place for each argument. The last may count derivatives, so it keeps a small integer."""
+    last = arguments[-1]
+    counts = len(arguments) == 3 and last.is_Integer and 0 <= last < 5
+    return (*[None] * (len(arguments) - 1), int(last) if counts else None)
+
+
 @lru_cache(maxsize=256)
-def _numeric(function: Any, arity: int) -> Callable[..., Number]:
+def _numeric(function: Any, fixed: tuple[int | None, ...]) -> Callable[..., Number]:
     if function is sp.Pow:
         return mpmath.power
     if function in (sp.And, sp.Or):
         return lambda *values: (all if function is sp.And else any)(values)
-    slots = sp.symbols(f"slot:{arity}")
-    return sp.lambdify(slots, fn.plain(function(*slots)), "mpmath")
+    slots = sp.symbols(f"slot:{len(fixed)}")
+    arguments = [slot if value is None else value for slot, value in zip(slots, fixed, strict=True)]
+    return sp.lambdify(slots, fn.plain(function(*arguments)), "mpmath")

@@ -18,6 +18,7 @@ _SATURATING = (
     fn.Softplus,
     fn.Expit,
     fn.Log1mexp,
+    fn.LogExtremeCdf,
     fn.LogAddExp,
     fn.Ndtr,
     fn.LogNdtr,

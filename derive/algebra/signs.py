@@ -25,6 +25,7 @@ _FIXED_RANGES: dict[type, Range] = {
     fn.Expit: Range(0, 1),
     fn.Ndtr: Range(0, 1),
     fn.Log1mexp: _NEGATIVE,
+    fn.LogExtremeCdf: _NEGATIVE,
     fn.LogNdtr: _NEGATIVE,
     fn.LogNdtrBetween: _NEGATIVE,
     fn.LogLowerGamma: _NEGATIVE,

@@ -8,7 +8,7 @@ from sympy import Add, Expr, Mul, exp, log
 from derive.algebra import functions as fn
 from derive.algebra import sums
 from derive.algebra.collect import collect, name_arguments
-from derive.algebra.conditions import all_of, taken_branches
+from derive.algebra.conditions import taken_branches
 from derive.algebra.ir import Element, Graph, Kind, params_of
 from derive.algebra.limits import through_limits
 from derive.algebra.rational import hidden, multiplied_out
@@ -69,10 +69,8 @@ class Stabiliser:
         return expr.func(*map(self.value, expr.args))
 
     def _branches(self, piecewise: Expr) -> list[tuple[Expr, Expr]]:
-        return [
-            (sums.indicator(self.graph, all_of(taken)), branch)
-            for branch, taken in taken_branches(piecewise)
-        ]
+        pairs = taken_branches(piecewise)
+        return [(sums.indicator(self.graph, taken), branch) for branch, taken in pairs]
 
     def _product(self, expr: Expr) -> Expr:
         """Factors that could overflow apart are joined in one exponential."""
@@ -136,7 +134,7 @@ class Stabiliser:
         if factor.is_Pow and factor.exp.is_odd:
             return factor.exp * self._log_of_negated(factor.base)
         if isinstance(factor, fn.Expm1):
-            return fn.Log1mexp(self.value(factor.args[0]))
+            return _log1mexp(self.value(factor.args[0]))
         return self.log(-factor) if factor.is_Add or factor.is_Number else log(-self.value(factor))
 
     def _log_of_element(self, element: Element) -> Expr:
@@ -185,11 +183,16 @@ class Stabiliser:
             upper, lower = self.log(larger), self.log(-smaller)
             if upper == 0 and type(lower) in _LOG_COMPLEMENTS:
                 return _LOG_COMPLEMENTS[type(lower)](*lower.args)
-            return upper + fn.Log1mexp(sums.common_factors(lower - upper))
+            return upper + _log1mexp(sums.common_factors(lower - upper))
         value = self.value(expr)
         if isinstance(value, exp | fn.Expit):
             return self.log(value)
         return fn.Log1p(value - 1) if value.as_coeff_Add()[0] == 1 else log(value)
+
+
+def _log1mexp(z: Expr) -> Expr:
+    """Where z is -exp(η), η itself is the argument, since exp(η) may underflow."""
+    return fn.LogExtremeCdf((-z).args[0]) if isinstance(-z, exp) else fn.Log1mexp(z)
 
 
 def _without_tanh(expr: Expr) -> Expr:

@@ -1,1 +1,1 @@
-"""Models made from models."""
+"""Models from models. Each function gives an ordinary `Model`, so they compose."""

@@ -94,7 +94,7 @@ def _split_branches(piecewise: Expr, role: Role) -> tuple[Expr, list[Expr]]:
         if _is_outside(branch, role):
             conditions.append(sp.Or(*(earlier for _, earlier in kept), negated(pair.cond)))
         else:
-            branch, found = _split(branch, role)
+            branch, found = _split(assuming(branch, taken), role)
             kept.append((branch, pair.cond))
             nested += [(taken, condition) for condition in found]
     if not kept:

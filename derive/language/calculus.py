@@ -19,7 +19,7 @@ from derive.language.domains import Domain
 from derive.language.errors import unsupported
 from derive.language.statement import name_of
 
-_SECONDS = 2.0
+_SECONDS = 1.0
 _OPAQUE = (sp.Indexed, MatrixElement, sp.Trace, sp.Determinant)
 _UNFINISHED = (sp.Integral, sp.Derivative, sp.Subs, sp.Limit, sp.hyper, sp.meijerg, sp.exp_polar)
 
@@ -34,6 +34,36 @@ def evaluated(expr: Expr, domains: Mapping[str, Domain]) -> Expr:
     if result is None or result.has(*_UNFINISHED, sp.nan, sp.zoo, oo, -oo, sp.I):
         raise unsupported(expr, "no closed form was found for it. Write it out as a formula.")
     return result.xreplace(shown)
+
+
+def as_product(f: Expr) -> Expr:
+    """exp(a log x - b x) as x**a exp(-b x), however the density was spelt."""
+    factors = []
+    for factor in sp.Mul.make_args(f):
+        if not isinstance(factor, exp):
+            factors.append(factor)
+            continue
+        exponent = factor.args[0].replace(sp.loggamma, lambda z: log(sp.gamma(z)))
+        terms = [t for term in sp.Add.make_args(exponent) for t in _log_terms(term)]
+        for term in terms:
+            logs = [part for part in sp.Mul.make_args(term) if isinstance(part, log)]
+            factors.append(logs[0].args[0] ** (term / logs[0]) if len(logs) == 1 else exp(term))
+    return sp.Mul(*factors)
+
+
+def _log_terms(term: Expr) -> tuple[Expr, ...]:
+    is_sum_of_logs = any(f.is_Add and f.has(log) for f in sp.Mul.make_args(term))
+    return sp.Add.make_args(multiplied_out(term)) if is_sum_of_logs else (term,)
+
+
+def contradicts(
+    cdf: Expr, f: Expr, limits: tuple[Expr, ...], domains: Mapping[str, Domain]
+) -> bool:
+    """Whether `cdf` is found, at a random point, not to be the running total of `f`."""
+    if any(node.has(limits[0]) for node in sp.Tuple(cdf, f).atoms(sp.Sum)):
+        return False  # a mixture, whose components were checked or can be
+    parts, _ = _masked(sp.Tuple(cdf, f, *limits), domains)
+    return _differentiates_to(*parts) is False
 
 
 def _masked(expr: Expr, domains: Mapping[str, Domain]) -> tuple[Expr, dict[Expr, Expr]]:
@@ -66,7 +96,9 @@ def _stand_in(node: Expr, domain: Domain | None, name: str) -> sp.Symbol:
 
 def _evaluated(expr: Expr) -> Expr | None:
     if isinstance(expr, sp.Integral):
-        return _integral(expr.function, *expr.limits[0]) if len(expr.limits) == 1 else None
+        return (
+            _integral(as_product(expr.function), *expr.limits[0]) if len(expr.limits) == 1 else None
+        )
     if isinstance(expr, sp.Sum) and isinstance(expr.function, log):
         product = _evaluated(sp.Product(expr.function.args[0], *expr.limits))
         return None if product is None else log(product)
@@ -114,7 +146,7 @@ def _antiderivative(f: Expr, x: sp.Symbol, low: Expr, high: Expr) -> Expr | None
             constant = sp.powsimp(abs(constant) if constant.is_number else constant)
             for signed in () if constant.has(x) else (constant, -constant):
                 if _differentiates_to(signed * primitive, f, x, low, high):
-                    return sp.powsimp(scale * signed, force=True) * primitive
+                    return sp.powsimp(scale * as_product(signed), force=True) * primitive
     terms = sp.Add.make_args(multiplied_out(f))
     parts = [_antiderivative(scale * term, x, low, high) for term in terms] if terms[1:] else [None]
     return None if None in parts else sp.Add(*parts)
@@ -188,24 +220,32 @@ def _across_corner(f: Expr, x: sp.Symbol, corner: Expr, low: Expr, high: Expr) -
     return sp.Piecewise((left, x < place), (right + jump, True))
 
 
-def _differentiates_to(primitive: Expr, f: Expr, x: sp.Symbol, low: Expr, high: Expr) -> bool:
-    """Whether the slope of `primitive` is `f`, at random points between the limits."""
+def _differentiates_to(
+    primitive: Expr, f: Expr, x: sp.Symbol, low: Expr, high: Expr
+) -> bool | None:
+    """Whether the slope of `primitive` is `f` at random points; None if none could be tested."""
     rng, agreed = random.Random(0), 0
-    slope = primitive.diff(x)
+    slope = primitive - primitive.subs(x, x - 1) if x.is_integer else primitive.diff(x)
     symbols = sorted(sp.Tuple(slope, f, x, low, high).free_symbols, key=str)
-    for _ in range(60):
+    for _ in range(30):
         point = {symbol: _draw(symbol, rng.uniform) for symbol in symbols}
-        if not low.xreplace(point) < point[x] < high.xreplace(point):
+        start, end = low.xreplace(point), high.xreplace(point)
+        if not start < end:
             continue
-        if not (expected := f.xreplace(point).evalf()).is_real:
+        if start.is_finite and end.is_finite and not x.is_integer:
+            point[x] = start + (end - start) * sp.Float(rng.random(), 40)
+        elif start.is_finite or end.is_finite:
+            point[x] = start + abs(point[x]) if start.is_finite else end - abs(point[x])
+        expected, found = (expr.xreplace(point).evalf(30) for expr in (f, slope))
+        if not (start < point[x] < end and expected.is_Float and found.is_number and expected > 0):
             continue
-        if not abs(complex(slope.xreplace(point).evalf() - expected)) <= 1e-9 * abs(expected):
+        if not abs(complex(found / expected) - 1) <= 1e-9 + float(1e-25 / expected):
             return False
-        if (agreed := agreed + 1) == 6:
+        if (agreed := agreed + 1) == 5:
             break
-    return agreed > 0
+    return agreed > 0 or None
 
 
 def _draw(symbol: sp.Symbol, uniform: Callable[[float, float], float]) -> Expr:
     value = uniform(0.1 if symbol.is_nonnegative else -2, 2)
-    return sp.Integer(round(2 * value) + 1) if symbol.is_integer else sp.Float(value)
+    return sp.Integer(round(2 * abs(value)) + 1) if symbol.is_integer else sp.Float(value, 40)

@@ -41,7 +41,7 @@ class Domain:
             raise ModelError(f"The support leaves no values of {self} that are {relation} {end}.")
         if self.integer and open_low and low > -inf:
             low, open_low = floor(low) + 1, False
-        return _interval(Range(low, high, open_low, open_high), self.integer)
+        return interval(Range(low, high, open_low, open_high), self.integer)
 
     def __repr__(self) -> str:
         return self.name + "".join(f"[{index}]" for index in self.per)
@@ -68,7 +68,7 @@ class Slope(sp.Function):
     nargs = 1
 
 
-def _interval(ends: Range, integer: bool = False) -> Domain:
+def interval(ends: Range, integer: bool = False) -> Domain:
     for domain in (Real, Positive, NonNegative, Unit, Count, Binary):
         if (domain.range, domain.integer) == (ends, integer):
             return domain
@@ -89,7 +89,7 @@ def as_domain(value: object, symbol: object) -> Domain:
     if isinstance(value, Domain):
         return value
     if isinstance(value, sp.Interval) and not value.free_symbols:
-        return _interval(Range(float(value.start), float(value.end), *map(bool, value.args[2:])))
+        return interval(Range(float(value.start), float(value.end), *map(bool, value.args[2:])))
     if isinstance(value, sp.Interval):
         raise ModelError(
             f"The domain of {symbol}, {value}, has a symbol in it. "
@@ -97,7 +97,7 @@ def as_domain(value: object, symbol: object) -> Domain:
         )
     if _is_run_of_integers(value):
         low, high = float(value.inf), float(value.sup)  # type: ignore[attr-defined]
-        return _interval(Range(low, high, low == -inf, high == inf), integer=True)
+        return interval(Range(low, high, low == -inf, high == inf), integer=True)
     raise ModelError(
         f"{value!r}, given for {symbol}, is not a domain. Use Real, Positive, NonNegative, Unit, "
         "Count, Binary, Simplex, PositiveDefinite, Label, Design or a SymPy Interval."

@@ -9,7 +9,7 @@ import mpmath
 import sympy as sp
 from sympy import Expr
 
-from derive.algebra.conditions import negated
+from derive.algebra.conditions import INEQUALITIES, negated
 from derive.algebra.interpret import UNDEFINED, Interpreter, Point
 from derive.algebra.ir import Graph, Index, Kind, Tensor, is_kind, params_of, per_row, tensors
 from derive.algebra.stabilise import stabilise
@@ -79,7 +79,7 @@ def _translated(translator: Translator) -> tuple[Expr, Expr, Expr, list[Expr]]:
 
 def _simple_bound(condition: Expr) -> Expr | None:
     """`condition` as an inequality with a scalar on the left and a number on the right."""
-    if isinstance(condition, sp.Ge | sp.Gt | sp.Le | sp.Lt):
+    if isinstance(condition, INEQUALITIES):
         for form in (condition, condition.reversed):
             if is_kind(form.lhs, Kind.DATA, Kind.PARAM) and form.rhs.is_number:
                 return None if form.lhs.indices else form

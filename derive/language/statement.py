@@ -38,6 +38,7 @@ class Statement:
         response: Any = None,
         constants: Mapping[Any, float] | None = None,
         prior: Any = None,
+        cdf: Any = None,
         description: str = "",
     ) -> None:
         if not isinstance(name, str) or not name.strip():
@@ -61,6 +62,7 @@ class Statement:
         )
         self.constants = _constants(constants or {})
         self.prior: Expr = sp.S.Zero if prior is None else _expression(prior, "prior")
+        self.cdf: Expr | None = None if cdf is None else _expression(cdf, "cdf")
         self._check_declarations()
         self._completed()
 

@@ -70,6 +70,10 @@ def _gamma_family(z: Array, order: int, plain: Array) -> Array:
 
 
 def loggamma(z: Array) -> Array:
+    if type(z) is np.ndarray and z.size > 2000 and 0 < z.min() <= (most := z.max()) < z.size / 8:
+        whole = z.astype(np.intp)
+        if not np.count_nonzero(whole != z):  # counts repeat, so a table is quicker
+            return _from_scipy("gammaln", np.arange(int(most) + 1.0)).take(whole)
     plain = _from_scipy("gammaln", z)
     if np.any(rounded(z) < 0):  # there Γ may be negative, and SciPy gives the log of its size
         plain = np.where(_from_scipy("gammasgn", z) < 0, np.nan, plain)
@@ -94,6 +98,11 @@ def gamma_function(z: Array) -> Array:
 
 def log_abs(z: Array) -> Array:
     return np.log(np.abs(z))
+
+
+def log_extreme_cdf(z: Array) -> Array:
+    """log(1 - exp(-exp(z)))."""
+    return np.where(z < -80, z, log1mexp(-np.exp(z)))
 
 
 def quadratic_root(a: Array, b: Array, c: Array) -> Array:
@@ -173,18 +182,22 @@ def log_ndtr_between(low: Array, high: Array) -> Array:
     return upper + log1mexp(log_ndtr(np.where(mirrored, -high, low)) - upper)
 
 
-def _bessel_far_out(order: Array, z: Array, sign: int) -> Array:
-    """The log of the asymptotic series that scaled Bessel functions share."""
-    term, total = 1.0, 0.0
-    for k in range(1, 9):
-        term = term * sign * (4 * order * order - (2 * k - 1) ** 2) / (8 * k * z)
-        total = total + term
-    return np.log1p(total) - np.log(z) / 2
+def _bessel_far_out(order: Array, z: Array, sign: int, times: int) -> Array:
+    """The log of the asymptotic series of a scaled I (`sign` 1) or K (-1), or its derivative."""
+    terms = [1.0]
+    for k in range(1, 11):
+        terms.append(-terms[-1] * sign * (4 * order * order - (2 * k - 1) ** 2) / (8 * k * z))
+    excess = sum(terms[1:])
+    if times == 0:
+        return np.log1p(excess) - np.log(z) / 2 + math.log(math.pi**-sign / 2) / 2
+    first = sum(k * term for k, term in enumerate(terms)) / (1 + excess)
+    second = sum(k * (k + 1) * term for k, term in enumerate(terms)) / (1 + excess)
+    return -(first + 0.5) / z if times == 1 else (second - first * first + 0.5) / (z * z)
 
 
-def _series_where_far(order: Array, z: Array, near: Array, sign: int, constant: float) -> Array:
-    far = rounded(z) > 1e4 * (1 + rounded(order) ** 2)
-    return np.where(far, _bessel_far_out(order, z, sign) + constant, near) if np.any(far) else near
+def _series_where_far(order: Array, z: Array, near: Array, sign: int, times: int = 0) -> Array:
+    far = rounded(z) > 100 * (1 + rounded(order) ** 2)
+    return np.where(far, _bessel_far_out(order, z, sign, times), near) if np.any(far) else near
 
 
 def _mended(values: Array, broken: Array, formula: Callable[..., Array], *at: Array) -> Array:
@@ -226,13 +239,32 @@ def log_ive(order: Array, z: Array) -> Array:
     fast = {0: "i0e", 1: "i1e"}.get(order) if isinstance(order, int) else None
     scaled = _from_scipy(fast, z) if fast else _from_scipy("ive", order, z)
     near = _mended(np.log(scaled), (scaled < _UNDERFLOWS) & (order > 0), _log_ive_tiny, order, z)
-    return _series_where_far(order, z, near, -1, -math.log(2 * math.pi) / 2)
+    return _series_where_far(order, z, near, 1)
 
 
 def log_kve(order: Array, z: Array) -> Array:
     scaled = _from_scipy("kve", order, z)
     near = _mended(np.log(scaled), (scaled == np.inf) & (z > 0), _log_kve_huge, order, z)
-    return _series_where_far(order, z, near, 1, math.log(math.pi / 2) / 2)
+    return _series_where_far(order, z, near, -1)
+
+
+def _bessel_slope(order: Array, z: Array, times: int, sign: int) -> Array:
+    function = log_ive if sign > 0 else log_kve
+    z = np.maximum(z, 1e-150)  # the limits at 0 are then reached without dividing by it
+    ratio = np.exp(function(order + sign, z) - function(order, z))
+    if times == 1:
+        near = sign * (ratio + order / z - 1)
+    else:
+        near = 1 - ratio * ratio - (2 * order + sign) * ratio / z - sign * order / (z * z)
+    return _series_where_far(order, z, near, sign, times)
+
+
+def log_ive_slope(order: Array, z: Array, times: int) -> Array:
+    return _bessel_slope(order, z, times, 1)
+
+
+def log_kve_slope(order: Array, z: Array, times: int) -> Array:
+    return _bessel_slope(order, z, times, -1)
 
 
 def _log_of_tail(tail: Array, complement: Array, deep: Callable[..., Array], *at: Array) -> Array:
@@ -322,7 +354,7 @@ def partial_derivative(
     centre = rounded(at[slot])
     # These functions vary on the scale of the distance to their pole, or of its square root.
     room = np.abs(centre - (function.__name__ == "log_zeta"))
-    room = np.maximum(room, function.__name__ in ("log_ive", "log_kve"))
+    room = np.maximum(room, function.__name__.startswith(("log_ive", "log_kve")))
     if function.__name__ == "log_gamma_tail":  # it has no pole, and bends as z to the power a does
         room = np.maximum(room, 1) / (1 + np.abs(np.log(np.minimum(rounded(at[1]), 1))) / 4)
     step = 0.02 * np.minimum(room, np.sqrt(room))

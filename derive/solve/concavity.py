@@ -36,6 +36,7 @@ _FUNCTIONS: dict[type, tuple[Shape, int]] = {
     sp.cosh: (Shape.CONVEX, 0),
     sp.log: (Shape.CONCAVE, 1),
     fn.Log1p: (Shape.CONCAVE, 1),
+    fn.LogExtremeCdf: (Shape.CONCAVE, 1),
     fn.LogNdtr: (Shape.CONCAVE, 1),
     fn.LogNdtrBetween: (Shape.CONCAVE, 0),
     fn.Log1mexp: (Shape.CONCAVE, -1),

@@ -7,6 +7,7 @@ from sympy import Expr
 
 from derive.algebra import functions as fn
 from derive.algebra import sums
+from derive.algebra.conditions import margins
 from derive.algebra.differentiate import NotDifferentiableError, differentiate
 from derive.algebra.ir import (
     Element,
@@ -24,20 +25,9 @@ from derive.algebra.rational import factored, multiplied_out, tidy
 from derive.algebra.signs import range_of, weak_sign
 from derive.algebra.substitute import inline_lets
 from derive.language.problem import Problem
-from derive.solve.goal import INEQUALITIES, Goal, kinked_params
+from derive.solve.goal import Goal, kinked_params
 from derive.solve.plan import Bound, Rule, Step
 from derive.solve.roots import find_roots, sign_of
-
-
-def margins(condition: Expr) -> list[Expr]:
-    """Expressions that are all non-negative just where an inequality holds."""
-    if not isinstance(condition, INEQUALITIES):
-        return []
-    margin = condition.gts - condition.lts
-    for distance in margin.atoms(fn.Magnitude):
-        if params_of(distance) and weak_sign(margin.coeff(distance)) < 0:
-            return [margin.xreplace({distance: side * distance.args[0]}) for side in (1, -1)]
-    return [margin]
 
 
 def _crossing(graph: Graph, expr: Expr, u: Element) -> tuple[Expr, int] | None:

@@ -8,13 +8,12 @@ import sympy as sp
 from sympy import Expr
 
 from derive.algebra import functions as fn
+from derive.algebra.conditions import margins
 from derive.algebra.differentiate import differentiate
 from derive.algebra.ir import Element, Graph, Kind, Tensor, in_order, params_of, per_row, tensors
 from derive.algebra.substitute import substitute
 from derive.language.problem import Problem
 from derive.solve.plan import Bound
-
-INEQUALITIES = (sp.Ge, sp.Gt, sp.Le, sp.Lt)
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Goal:
         found = [node.args[0] for node in self.objective.atoms(sp.log, sp.loggamma)]
         found += [1 + node.args[0] for node in self.objective.atoms(fn.Log1p)]
         conditions = (c for c in self.problem.support if not per_row(c))
-        return found + [c.gts - c.lts for c in conditions if isinstance(c, INEQUALITIES)]
+        return found + [margin for condition in conditions for margin in margins(condition)]
 
 
 def kinked_params(expr: Expr) -> list[Tensor]:

@@ -27,7 +27,9 @@ def find_mixture(problem: Problem) -> Mixture | None:
     responsibility = sums.let(graph, sp.exp(joint - mixed[0]), "share")
     stand_in = Tensor(Kind.DATA, "responsibility", (component.axis,), True, Range(0, 1))(component)
     joint = inline_lets(graph, joint, lambda named: named == joint)
-    complete = sums.total(graph, sums.row_total(graph, stand_in * joint), component)
+    # Term by term, so that each parameter meets only its own sums.
+    terms = [sums.row_total(graph, stand_in * term) for term in sp.Add.make_args(joint)]
+    complete = sums.total(graph, sp.Add(*terms), component)
     complete += sums.row_total(graph, problem.logpdf - mixed[0])
     steps, _ = eliminate(
         Goal(problem, split_statistics(graph, complete) + problem.prior, problem.params)

@@ -130,8 +130,8 @@ class Plan:
     pinned: tuple[Tensor, ...]  # parameters whose first class is held at 0
     mixture: Mixture | None
     prediction: Prediction | None
+    unpenalised_concavity: str  # the like of `concavity`, where it holds only with the prior off
     profile: Expr  # the objective, with the closed forms that follow the numeric parameters in it
-    along_edge: Derivatives | None  # of the likelihood, with edges that follow them substituted
 
     @property
     def is_global(self) -> bool:

@@ -12,16 +12,16 @@ from derive.algebra import sums
 from derive.algebra.differentiate import NotDifferentiableError, differentiate
 from derive.algebra.interpret import UNDEFINED, Interpreter, Point
 from derive.algebra.ir import Index, Kind, Tensor, params_of, tensors
-from derive.algebra.substitute import split_statistics, substitute
+from derive.algebra.substitute import split_statistics
 from derive.language.errors import ModelError
 from derive.language.problem import Problem
 from derive.solve.edge_rules import support_bounds
 from derive.solve.eliminate import eliminate
 from derive.solve.goal import Goal, kinked_params
 from derive.solve.mixture import find_mixture
-from derive.solve.plan import Derivatives, Plan, Rule, Step, evaluation_order
+from derive.solve.plan import Derivatives, Plan
 from derive.solve.predict import find_prediction
-from derive.solve.uniqueness import why_global
+from derive.solve.uniqueness import why_global, why_global_unpenalised
 
 
 def make_plan(problem: Problem) -> Plan:
@@ -34,35 +34,23 @@ def make_plan(problem: Problem) -> Plan:
     steps, remainder = eliminate(Goal(problem, objective, unsolved, bounds))
     solved = {param for step in steps for param in step.params}
     numeric = tuple(param for param in problem.params if param not in solved)
+    concavity = why_global(objective, remainder, numeric) if numeric else ""
+    is_spoilt = numeric and not concavity and problem.prior != 0
     return Plan(
         problem=problem,
         likelihood=likelihood,
         prior=_derivatives(problem, problem.prior) if problem.prior != 0 else None,
         steps=steps,
         numeric=numeric,
-        concavity=why_global(objective, remainder, numeric) if numeric else "",
+        concavity=concavity,
+        unpenalised_concavity=why_global_unpenalised(problem) if is_spoilt else "",
         bounds=tuple(bound for bound in bounds if not params_of(bound.value)),
         kinked=tuple(kinked_params(objective)),
         pinned=pinned,
         mixture=find_mixture(problem),
         prediction=find_prediction(problem),
         profile=remainder.objective,
-        along_edge=_along_edge(problem, loglik, steps, remainder),
     )
-
-
-def _along_edge(
-    problem: Problem, loglik: Expr, steps: tuple[Step, ...], remainder: Goal
-) -> Derivatives | None:
-    """At an edge the score is not zero, so its formula goes in before differentiating."""
-    edges = [
-        step
-        for step in reversed(evaluation_order(steps))
-        if step.rule in (Rule.EDGE, Rule.CORNER) and step.params[0] in remainder.substituted
-    ]
-    for step in edges:
-        loglik = substitute(problem.graph, loglik, {step.unknowns[0]: step.roots[0]})
-    return _derivatives(problem, loglik) if edges else None
 
 
 def _likelihood(problem: Problem, loglik: Expr) -> Derivatives:

@@ -32,6 +32,7 @@ _ELEMENTARY = (
     fn.Log1p,
     fn.Expm1,
     fn.Log1mexp,
+    fn.LogExtremeCdf,
     fn.LogAddExp,
     fn.Log1pOver,
     fn.Expm1Over,

@@ -19,8 +19,9 @@ from derive.algebra.ir import (
     params_of,
     tensors,
 )
+from derive.algebra.limits import floored
 from derive.algebra.rational import MOST_TERMS, count_terms
-from derive.algebra.signs import is_positive
+from derive.algebra.signs import is_non_negative, is_positive
 from derive.algebra.stabilise import Stabiliser
 from derive.algebra.substitute import map_elements, redefine, substitute
 
@@ -146,7 +147,7 @@ def _on_log_scale(graph: Graph, statistic: Element) -> Expr:
     if statistic.tensor.kind is not Kind.ROW_SUM:
         return statistic
     body = graph.opened(statistic)[0]
-    grows = any(isinstance(factor, exp) and params_of(factor) for factor in Mul.make_args(body))
-    if not (grows and is_positive(body)):
+    grows = any(isinstance(factor, exp) for factor in Mul.make_args(body))
+    if not (grows and is_non_negative(body)):
         return statistic
-    return exp(graph.define(Kind.ROW_LOGSUMEXP, Stabiliser(graph).log(body)))
+    return exp(graph.define(Kind.ROW_LOGSUMEXP, floored(Stabiliser(graph).log(body))))

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf
 
 import sympy as sp
 from sympy import Expr
 
+from derive.algebra import sums
 from derive.algebra.ir import Element, Graph, Kind, Range, Tensor, params_of, tensors
-from derive.algebra.rational import multiplied_out
+from derive.algebra.rational import MOST_TERMS, count_terms, multiplied_out
 from derive.algebra.stabilise import Stabiliser
 from derive.algebra.substitute import inline_lets, substitute
 from derive.language.problem import Problem
@@ -35,8 +37,18 @@ def why_global(objective: Expr, remainder: Goal, numeric: tuple[Tensor, ...]) ->
             "whose log-likelihood is concave."
         )
     is_profile = set(numeric) == set(remainder.unsolved)
-    if is_profile and is_concave(multiplied_out(remainder.objective), set(numeric)):
+    if is_profile and is_concave(_distributed(remainder.objective), set(numeric)):
         return "With the closed forms substituted, every term is concave in the other parameters."
+    return _in_other_coordinates(problem)
+
+
+def why_global_unpenalised(problem: Problem) -> str:
+    """The argument for the likelihood alone, which a ridge in the user's coordinates spoils."""
+    is_free = not any(params_of(condition) for condition in problem.support)
+    return _in_other_coordinates(replace(problem, prior=sp.S.Zero)) if is_free else ""
+
+
+def _in_other_coordinates(problem: Problem) -> str:
     if len(tensors(problem.logpdf)) > _MOST_DEFINITIONS:
         return ""
     for coordinates, names in _changes_of_variable(problem):
@@ -91,9 +103,16 @@ def _flat(graph: Graph, expr: Expr, coordinates: dict[Element, Expr]) -> Expr:
         part = part.func(*map(flattened, part.args))
         if isinstance(part, sp.log) and not part.args[0].is_Add:
             return Stabiliser(graph).log(part.args[0])
-        return _joined_squares(multiplied_out(part))
+        return _joined_squares(_distributed(part))
 
     return flattened(inline_lets(graph, substitute(graph, expr, coordinates)))
+
+
+def _distributed(expr: Expr) -> Expr:
+    """Multiplied out over sums of parameters. A factor 1 - y stays whole, and keeps its sign."""
+    if count_terms(expr) > MOST_TERMS:
+        return expr
+    return sp.Add(*sums.distribute(expr, lambda factor: bool(params_of(factor))))
 
 
 def _joined_squares(product: Expr) -> Expr:
