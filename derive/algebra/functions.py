@@ -124,7 +124,7 @@ class Log1pOver(Special):
         return sp.factorial(order) * (-z) ** order / (1 + c * z) ** (order + 1)
 
 
-class Expm1Over(Special):
+class ExpMinusOneOver(Special):
     """(exp(c z) - 1) / c, which is z at c = 0. The last argument counts derivatives in c."""
 
     def plain(self) -> Expr:
@@ -134,7 +134,7 @@ class Expm1Over(Special):
 
     def fdiff(self, argindex: int = 1) -> Expr:
         z, c, order = self.args
-        return Expm1Over(z, c, order + 1) if argindex == 2 else z**order * exp(c * z)
+        return ExpMinusOneOver(z, c, order + 1) if argindex == 2 else z**order * exp(c * z)
 
 
 class QuadraticRoot(Special):

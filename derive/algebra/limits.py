@@ -10,7 +10,7 @@ from derive.algebra import sums
 from derive.algebra.ir import has_data, params_of
 from derive.algebra.signs import is_positive
 
-_QUOTIENTS = {fn.Log1p: fn.Log1pOver, fn.Expm1: fn.Expm1Over}
+_QUOTIENTS = {fn.Log1p: fn.Log1pOver, fn.Expm1: fn.ExpMinusOneOver}
 # Functions that are finite where an argument is -inf.
 _SATURATING = (
     exp,

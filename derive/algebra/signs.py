@@ -87,7 +87,7 @@ def range_of(expr: Expr, interior: bool = False) -> Range:
         return Range(function(low), function(high), open_low, open_high)
     if isinstance(expr, sp.sin | sp.cos):
         return _wave(parts[0], 0.0 if isinstance(expr, sp.sin) else -math.pi / 2)
-    if isinstance(expr, fn.Log1pOver | fn.Expm1Over) and expr.args[2] == 0:
+    if isinstance(expr, fn.Log1pOver | fn.ExpMinusOneOver) and expr.args[2] == 0:
         return _multiply(parts[0], POSITIVE)
     if isinstance(expr, sp.gamma):
         # What the data subtract, as in (n - k)!, is taken to leave the argument positive.

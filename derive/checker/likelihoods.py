@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from derive.checker import vocabulary as words
 from derive.checker.bench import Bench, Outcome, first_success
-from derive.checker.calculus import unmarked
 from derive.checker.heads import arguments_of, before_bar, is_density, objective_in, outer_names
 from derive.checker.latex import latex
 from derive.checker.ledger import STRONG, Claim, Ledger

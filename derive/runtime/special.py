@@ -129,7 +129,7 @@ def log1p_over(z: Array, c: Array, order: int) -> Array:
     return _over(z, c, order, plain, lambda k: (-1) ** k / (k + 1))
 
 
-def expm1_over(z: Array, c: Array, order: int) -> Array:
+def exp_minus_one_over(z: Array, c: Array, order: int) -> Array:
     """(exp(c z) - 1) / c, or a derivative of it in c, through c = 0."""
     plain = np.divide(np.expm1(c * z), c)
     for k in range(1, order + 1):
@@ -317,7 +317,9 @@ def log_upper_gamma(a: Array, z: Array) -> Array:
 def _log_gamma_tail_of_small_shape(a: Array, z: Array) -> Array:
     """The integral beyond max(z, 1), plus the series for the part between z and 1."""
     start = np.log(np.minimum(z, 1))
-    within = sum(-((-1) ** k) * expm1_over(start, a + k, 0) / math.factorial(k) for k in range(20))
+    within = sum(
+        -((-1) ** k) * exp_minus_one_over(start, a + k, 0) / math.factorial(k) for k in range(20)
+    )
     return np.logaddexp(_log_gamma_beyond(a, np.maximum(z, 1)), np.log(within))
 
 

@@ -35,7 +35,7 @@ _ELEMENTARY = (
     fn.LogExtremeCdf,
     fn.LogAddExp,
     fn.Log1pOver,
-    fn.Expm1Over,
+    fn.ExpMinusOneOver,
     fn.InverseMills,
     fn.LogNdtr,
 )

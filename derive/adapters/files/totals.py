@@ -13,7 +13,7 @@ from derive.runtime.spec import Array
 _TOTAL = r"(?:grand|sub)?[ -]?totals?|totale|totaal|sum|summe|suma|som|gesamt|итого|合計|合计|总计"
 _ONLY_TOTAL = rf"[^\pL\pN]*(?:{_TOTAL})[^\pL\pN]*"
 # These can be categories too, so they count only where no other row has them.
-_WITH_TOTAL = rf"(?:.*[^\pL])?(?:(?:sub)?totals?|sum|summe|gesamt)(?:[^\pL].*)?"
+_WITH_TOTAL = r"(?:.*[^\pL])?(?:(?:sub)?totals?|sum|summe|gesamt)(?:[^\pL].*)?"
 _STATISTIC = r"(?:mean|average|avg|median|overall|all|count|sd|std|st\.? ?dev)[.:]?"
 _SUSPECT = f"{_ONLY_TOTAL}|{_WITH_TOTAL}|{_STATISTIC}"
 _LAST_ROWS = 5
