@@ -18,6 +18,7 @@ from derive.runtime import (
     Array,
     Block,
     Bounds,
+    ClosedForm,
     Column,
     ConvergenceError,
     DataError,
@@ -52,6 +53,59 @@ __all__ = [
 ]
 
 
+def update_weight(rows: Rows) -> Array:
+    """The entries must total one.
+
+    With a Lagrange multiplier for that, each entry is proportional to the coefficient of its
+    logarithm.
+    """
+    expected = rows.reduce(expected_statistics)
+    # weightₖ = (∑ᵢ responsibilityᵢₖ) / (∑ₕ ∑ᵢ responsibilityᵢₕ)
+    return expected.sum_responsibility / expected.sum_responsibility.sum()
+
+
+def update_mu(rows: Rows) -> Array:
+    """The score is linear in the parameter, so one division solves it."""
+    expected = rows.reduce(expected_statistics)
+    # μₖ = (∑ᵢ xᵢ responsibilityᵢₖ) / (∑ᵢ responsibilityᵢₖ)
+    return expected.sum_x_responsibility / expected.sum_responsibility
+
+
+def update_sigma2(rows: Rows, mu: Array) -> Array:
+    """With its denominators cleared the score has two terms, which must balance."""
+    expected = rows.reduce(expected_statistics)
+    sums = rows.reduce(sums_for_sigma2, mu)
+    sum_responsibility_residual_sq = rows.resolved(
+        sums.sum_responsibility_residual_sq,
+        expected.sum_responsibility * mu**2,
+    )
+    # σₖ² = (∑ᵢ responsibilityᵢₖ (xᵢ − μₖ)²) / (∑ᵢ responsibilityᵢₖ)
+    return sum_responsibility_residual_sq / expected.sum_responsibility
+
+
+def expected_statistics(block: Block) -> Sums:
+    """The statistics of a block of rows, weighted by each component's share."""
+    x = block.data["x"]
+    responsibility = block.data["responsibility"]
+    yield {
+        # ∑ᵢ responsibilityᵢₖ
+        "sum_responsibility": block.sum(responsibility),
+        # ∑ᵢ xᵢ responsibilityᵢₖ
+        "sum_x_responsibility": block.cross(responsibility, x),
+    }
+
+
+def sums_for_sigma2(block: Block, mu: Array) -> Sums:
+    """The sums over a block of rows that `update_sigma2` needs."""
+    x = block.data["x"]
+    responsibility = block.data["responsibility"]
+    residual = (x - mu[:, None]).T
+    yield {
+        # ∑ᵢ responsibilityᵢₖ (xᵢ − μₖ)²
+        "sum_responsibility_residual_sq": block.dot(residual**2, responsibility),
+    }
+
+
 def derivatives(rows: Rows, weight: Array, mu: Array, sigma2: Array) -> Stages:
     """The terms of the log-likelihood, then its gradient, then its Hessian's upper blocks."""
     sums = rows.reduce(row_sums, weight, mu, sigma2)
@@ -62,8 +116,8 @@ def derivatives(rows: Rows, weight: Array, mu: Array, sigma2: Array) -> Stages:
         "weight": sums.sum_share / weight,
         # ∂ℓ/∂μₖ = sum_residual_share[k]/σₖ²
         "mu": sums.sum_residual_share / sigma2,
-        # ∂ℓ/∂σₖ² = −sum_share_d_sigma2[k]/2
-        "sigma2": -sums.sum_share_d_sigma2 / 2,
+        # ∂ℓ/∂σₖ² = −sum_share_combination[k]/2
+        "sigma2": -sums.sum_share_combination / 2,
     }
     yield {
         # ∂²ℓ/∂weightₖ ∂weightₕ = −sum_share_share[k, h] / (weightₖ weightₕ)
@@ -72,25 +126,26 @@ def derivatives(rows: Rows, weight: Array, mu: Array, sigma2: Array) -> Stages:
         ("weight", "mu", "j,k"): -sums.sum_residual_share_share.T / (weight[:, None] * sigma2),
         # ∂²ℓ/∂weightₖ ∂μₖ = sum_residual_share[k] / (weightₖ σₖ²)
         ("weight", "mu", "j,j"): sums.sum_residual_share / (weight * sigma2),
-        # ∂²ℓ/∂weightₖ ∂σₕ² = sum_share_share_d_sigma2[h, k] / (2 weightₖ)
-        ("weight", "sigma2", "j,k"): sums.sum_share_share_d_sigma2.T / (2 * weight[:, None]),
-        # ∂²ℓ/∂weightₖ ∂σₖ² = −sum_share_d_sigma2[k] / (2 weightₖ)
-        ("weight", "sigma2", "j,j"): -sums.sum_share_d_sigma2 / (2 * weight),
+        # ∂²ℓ/∂weightₖ ∂σₕ² = sum_share_share_combination[h, k] / (2 weightₖ)
+        ("weight", "sigma2", "j,k"): sums.sum_share_share_combination.T / (2 * weight[:, None]),
+        # ∂²ℓ/∂weightₖ ∂σₖ² = −sum_share_combination[k] / (2 weightₖ)
+        ("weight", "sigma2", "j,j"): -sums.sum_share_combination / (2 * weight),
         # ∂²ℓ/∂μₖ ∂μₕ = −weighted_scatter[k, h] / (σₖ² σₕ²)
         ("mu", "mu", "j,k"): -sums.weighted_scatter / (sigma2[:, None] * sigma2),
         # ∂²ℓ/∂μₖ² = (sum_residual_sq_share[k]/σₖ² − sum_share[k]) / σₖ²
         ("mu", "mu", "j,j"): (sums.sum_residual_sq_share / sigma2 - sums.sum_share) / sigma2,
-        # ∂²ℓ/∂μₖ ∂σₕ² = sum_residual_share_share_d_sigma2[k, h] / (2σₖ²)
-        ("mu", "sigma2", "j,k"): sums.sum_residual_share_share_d_sigma2 / (2 * sigma2[:, None]),
-        # ∂²ℓ/∂μₖ ∂σₖ² = −(sum_residual_share_d_sigma2[k] + 2 sum_residual_share[k] / σₖ²) / (2σₖ²)
+        # ∂²ℓ/∂μₖ ∂σₕ² = sum_residual_share_share_combination[k, h] / (2σₖ²)
+        ("mu", "sigma2", "j,k"): sums.sum_residual_share_share_combination / (2 * sigma2[:, None]),
         ("mu", "sigma2", "j,j"): (
-            -(sums.sum_residual_share_d_sigma2 + 2 * sums.sum_residual_share / sigma2)
+            -(sums.sum_residual_share_combination + 2 * sums.sum_residual_share / sigma2)
             / (2 * sigma2)
         ),
-        # ∂²ℓ/∂σₖ² ∂σₕ² = −sum_share_share_d_sigma2_d_sigma2[k, h] / 4
-        ("sigma2", "sigma2", "j,k"): -sums.sum_share_share_d_sigma2_d_sigma2 / 4,
-        # ∂²ℓ/∂(σₖ²)² = (2 sum_share_d2_sigma2[k] + sum_share_d_sigma2_sq[k]) / 4
-        ("sigma2", "sigma2", "j,j"): sums.sum_share_d2_sigma2 / 2 + sums.sum_share_d_sigma2_sq / 4,
+        # ∂²ℓ/∂σₖ² ∂σₕ² = −sum_share_share_combination_combination[k, h] / 4
+        ("sigma2", "sigma2", "j,k"): -sums.sum_share_share_combination_combination / 4,
+        # ∂²ℓ/∂(σₖ²)² = (2 sum_share_d_sigma2[k] + sum_share_combination_sq[k]) / 4
+        ("sigma2", "sigma2", "j,j"): (
+            sums.sum_share_d_sigma2 / 2 + sums.sum_share_combination_sq / 4
+        ),
     }
 
 
@@ -106,37 +161,40 @@ def row_sums(block: Block, weight: Array, mu: Array, sigma2: Array) -> Sums:
         "sum_log_total": block.sum(log_total),
     }
     share = np.exp(log_joint - log_total[:, None])
-    d_sigma2 = 1 / sigma2 - residual_squared / sigma2**2
+    combination = 1 / sigma2 - residual_squared / sigma2**2
     yield {
         # ∑ᵢ shareᵢₖ
         "sum_share": block.sum(share),
         # ∑ᵢ (xᵢ − μₖ) shareᵢₖ
         "sum_residual_share": block.dot(residual, share),
         # ∑ᵢ shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
-        "sum_share_d_sigma2": block.dot(d_sigma2, share),
+        "sum_share_combination": block.dot(combination, share),
     }
-    d2_sigma2 = 1 / sigma2**2 - 2 * residual_squared / sigma2**3
+    d_combination_d_sigma2 = 1 / sigma2**2 - 2 * residual_squared / sigma2**3
     yield {
         # ∑ᵢ shareᵢₖ shareᵢₕ
         "sum_share_share": block.cross(share, share),
         # ∑ᵢ (xᵢ − μₖ) shareᵢₖ shareᵢₕ
         "sum_residual_share_share": block.cross(residual * share, share),
         # ∑ᵢ shareᵢₖ shareᵢₕ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
-        "sum_share_share_d_sigma2": block.cross(share * d_sigma2, share),
+        "sum_share_share_combination": block.cross(share * combination, share),
         # ∑ᵢ (xᵢ − μₖ) (xᵢ − μₕ) shareᵢₖ shareᵢₕ
         "weighted_scatter": block.cross(residual * share, residual * share),
         # ∑ᵢ (xᵢ − μₖ)² shareᵢₖ
         "sum_residual_sq_share": block.dot(residual_squared, share),
         # ∑ᵢ (xᵢ − μₖ) shareᵢₖ shareᵢₕ (1/σₕ² − (xᵢ − μₕ)² / σₕ⁴)
-        "sum_residual_share_share_d_sigma2": block.cross(residual * share, share * d_sigma2),
+        "sum_residual_share_share_combination": block.cross(residual * share, share * combination),
         # ∑ᵢ (xᵢ − μₖ) shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
-        "sum_residual_share_d_sigma2": block.dot(residual, share * d_sigma2),
+        "sum_residual_share_combination": block.dot(residual, share * combination),
         # ∑ᵢ shareᵢₖ shareᵢₕ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴) (1/σₕ² − (xᵢ − μₕ)² / σₕ⁴)
-        "sum_share_share_d_sigma2_d_sigma2": block.cross(share * d_sigma2, share * d_sigma2),
+        "sum_share_share_combination_combination": block.cross(
+            share * combination,
+            share * combination,
+        ),
         # ∑ᵢ shareᵢₖ (1/σₖ⁴ − 2 (xᵢ − μₖ)² / σₖ⁶)
-        "sum_share_d2_sigma2": block.dot(d2_sigma2, share),
+        "sum_share_d_sigma2": block.dot(d_combination_d_sigma2, share),
         # ∑ᵢ shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)²
-        "sum_share_d_sigma2_sq": block.dot(d_sigma2**2, share),
+        "sum_share_combination_sq": block.dot(combination**2, share),
     }
 
 
@@ -178,7 +236,15 @@ def estimator() -> Estimator:
         response=["x"],
         derivatives=derivatives,
         log_density=log_density,
-        mixture=Mixture("components", responsibilities),
+        mixture=Mixture(
+            "components",
+            responsibilities,
+            updates=[
+                ClosedForm(["weight"], update_weight),
+                ClosedForm(["mu"], update_mu),
+                ClosedForm(["sigma2"], update_sigma2, needs=["mu"]),
+            ],
+        ),
     )
 
 

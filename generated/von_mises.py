@@ -36,6 +36,7 @@ from derive.runtime import (
     Sums,
     load_fit,
     log_ive,
+    log_ive_slope,
 )
 
 __all__ = [
@@ -77,33 +78,32 @@ def derivatives(rows: Rows, mu: Array, kappa: Array) -> Stages:
     stats = rows.reduce(statistics)
     sin_mu = np.sin(mu)
     cos_mu = np.cos(mu)
-    log_ive0_kappa = log_ive(0, kappa)
     # ℓ = κ ∑ᵢ cos(xᵢ − μ) − n κ − n log(2π) − n (log I₀(κ) − κ)
     yield [
         stats.sum_sin_x * kappa * sin_mu,
         stats.sum_cos_x * kappa * cos_mu,
         -rows.n * kappa,
         -rows.n * np.log(2 * np.pi),
-        -rows.n * log_ive0_kappa,
+        -rows.n * log_ive(0, kappa),
     ]
-    log_ive1_kappa = log_ive(1, kappa)
-    exponential = np.exp(log_ive1_kappa - log_ive0_kappa)
     yield {
         # ∂ℓ/∂μ = κ (cos(μ) ∑ᵢ sin(xᵢ) − sin(μ) ∑ᵢ cos(xᵢ))
         "mu": kappa * (stats.sum_sin_x * cos_mu - stats.sum_cos_x * sin_mu),
-        # ∂ℓ/∂κ = sin(μ) ∑ᵢ sin(xᵢ) + cos(μ) ∑ᵢ cos(xᵢ) − n exp((log I₁(κ) − κ) − (log I₀(κ) − κ))
-        "kappa": stats.sum_sin_x * sin_mu + stats.sum_cos_x * cos_mu - rows.n * exponential,
+        # ∂ℓ/∂κ = sin(μ) ∑ᵢ sin(xᵢ) + cos(μ) ∑ᵢ cos(xᵢ) − n − n (I₁(κ)/I₀(κ) − 1)
+        "kappa": (
+            stats.sum_sin_x * sin_mu
+            + stats.sum_cos_x * cos_mu
+            - rows.n
+            - rows.n * log_ive_slope(0, kappa, 1)
+        ),
     }
     yield {
         # ∂²ℓ/∂μ² = −κ (sin(μ) ∑ᵢ sin(xᵢ) + cos(μ) ∑ᵢ cos(xᵢ))
         ("mu", "mu"): -kappa * (stats.sum_sin_x * sin_mu + stats.sum_cos_x * cos_mu),
         # ∂²ℓ/∂μ ∂κ = cos(μ) ∑ᵢ sin(xᵢ) − sin(μ) ∑ᵢ cos(xᵢ)
         ("mu", "kappa"): stats.sum_sin_x * cos_mu - stats.sum_cos_x * sin_mu,
-        ("kappa", "kappa"): (
-            -rows.n
-            * exponential
-            * (1 / kappa + np.exp(log_ive(2, kappa) - log_ive1_kappa) - exponential)
-        ),
+        # ∂²ℓ/∂κ² = −n (1 − I₁(κ)²/I₀(κ)² − I₁(κ) / (κ I₀(κ)))
+        ("kappa", "kappa"): -rows.n * log_ive_slope(0, kappa, 2),
     }
 
 
