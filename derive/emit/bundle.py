@@ -14,7 +14,10 @@ from derive.emit.prune import pruned
 
 _RUNTIME = Path(__file__).parent.parent / "runtime"
 _PACKAGE = "derive.runtime"
-_DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
+# The runtime is formatted, so a statement is found by its indentation, far quicker than by parsing:
+# its comments and decorators, its first line, and the lines that are indented or close a bracket.
+_STATEMENT = re.compile(r"(?m)^(?:[#@].*\n)*\w.*\n(?:(?:[ )\]}].*)?\n)*")
+_LATE_IMPORT = re.compile(rf"(?m)^ +from ({_PACKAGE}\.\w+) import (?:\([^)]*\)|.*)\n+")
 
 
 @dataclass(frozen=True)
@@ -59,23 +62,24 @@ class _Runtime:
         self._pending = sorted(set(runtime_exports().values()))
         while self._pending:
             self._read(self._pending.pop(0))
+        self.by_name = {name: piece for piece in self.pieces for name in piece.names}
+        self.names = {*self.by_name, *self.imports}
 
     def _read(self, module: str) -> None:
         if module in self._seen:
             return
         self._seen.add(module)
         source = self._with_own_private_names(module)
-        lines = source.splitlines()
-        previous_end = 0
-        for node in ast.parse(source).body:
-            if isinstance(node, _DEFINITIONS):
-                self._add(node, lines, previous_end)
-            elif isinstance(node, ast.If):  # imports for annotations alone
-                for statement in node.body:
+        for text in _STATEMENT.findall(source.split('"""', 2)[2]):
+            if text.startswith("if TYPE_CHECKING"):
+                for statement in ast.parse(text).body[0].body:  # type: ignore[attr-defined]
                     self._note_import(statement, now=False)
+            elif text.startswith(("import ", "from ")):
+                self._note_import(ast.parse(text).body[0], now=True)
             else:
-                self._note_import(node, now=True)
-            previous_end = node.end_lineno or 0
+                # A function may import a sibling late. In one file there is nothing to import.
+                self._pending += _LATE_IMPORT.findall(text)
+                self.pieces.append(Piece(_defined(text), _LATE_IMPORT.sub("", text).rstrip("\n")))
 
     def _with_own_private_names(self, module: str) -> str:
         """The module's text, with a suffix on each private name that an earlier module has too."""
@@ -97,29 +101,20 @@ class _Runtime:
                 if self.imports.setdefault(name, line) != line:
                     self.pieces.append(Piece((name,), line))  # two meanings, which a test reports
 
-    def _add(self, node: ast.stmt, lines: list[str], start: int) -> None:
-        text = "\n".join(lines[start : node.end_lineno]).strip("\n") + "\n"
-        # A function may import a sibling late. In one file there is nothing to import.
-        late = rf"(?m)^ +from ({_PACKAGE}\.\w+) import (?:\([^)]*\)|.*)\n+"
-        self._pending += re.findall(late, text)
-        self.pieces.append(Piece(_defined(node), re.sub(late, "", text).rstrip("\n")))
-
 
 _runtime = cache(_Runtime)
 
 
-def _defined(node: ast.stmt) -> tuple[str, ...]:
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return (node.name,)
-    targets = node.targets if isinstance(node, ast.Assign) else [node.target]  # type: ignore[attr-defined]
-    names = (found for target in targets for found in ast.walk(target))
-    return tuple(found.id for found in names if isinstance(found, ast.Name))
+def _defined(text: str) -> tuple[str, ...]:
+    head = re.search(r"(?m)^(?:def |class )?(\w+(?:, \w+)*)", text)
+    return tuple(head[1].split(", ")) if head else ()
 
 
 @cache
 def _globals_read(text: str) -> frozenset[str]:
     def read(table: symtable.SymbolTable) -> Iterator[str]:
-        yield from (s.get_name() for s in table.get_symbols() if s.is_global())
+        names = (name for name in table.get_identifiers() if name in _runtime().names)
+        yield from (name for name in names if table.lookup(name).is_global())
         for child in table.get_children():
             yield from read(child)
 
@@ -135,7 +130,7 @@ def runtime_names() -> list[str]:
 def bundle(names: Iterable[str], lacking: frozenset[str]) -> tuple[list[str], str]:
     """The import lines and the definitions that `names` need in a model that lacks some traits."""
     runtime = _runtime()
-    by_name = {name: piece for piece in runtime.pieces for name in piece.names}
+    by_name = runtime.by_name
     needed, pending = set(), list(names)
     while pending:
         name = pending.pop()

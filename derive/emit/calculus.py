@@ -15,12 +15,14 @@ from derive.algebra.layout import signed_terms
 from derive.algebra.notation import greek
 from derive.emit import formatting
 from derive.emit.functions import FunctionWriter, yielding
+from derive.emit.fusion import fused
 from derive.emit.guards import with_rounding_guards
 from derive.emit.printer import subscripts
 from derive.emit.scope import Scope
 from derive.emit.tidy import collected
 from derive.solve.plan import Derivatives, Step
 
+_MOST_OPERATIONS_TO_EXPLAIN = 14
 Block = tuple[Element, Element, Expr]
 
 
@@ -38,24 +40,27 @@ def write_derivatives(
     barriers: Sequence[Expr] = (),
 ) -> str:
     context, params = writer.context, writer.context.problem.params
-    terms = [*_value_terms(context.normalised(derivatives.value)), *barriers]
-    gradient = [
-        _Entry(u.tensor.name, [u], collected(context.normalised(entry)))
+    value = context.normalised(derivatives.value)
+    terms = [*_value_terms(value), *barriers]
+    entries = [
+        _Entry(u.tensor.name, [u], context.normalised(entry))
         for u, entry in derivatives.gradient.items()
         if entry != 0 or subject == "ℓ"
-    ]
-    hessian = [
-        _Entry(_hessian_key(u, v), [u, v], collected(part))
+    ] + [
+        _Entry(_hessian_key(u, v), [u, v], part)
         for pair, entry in derivatives.hessian.items()
         for u, v, part in _blocks(*pair, context.normalised(entry))
     ]
-    stages = [[(_role(writer, e), e.value) for e in entries] for entries in (gradient, hessian)]
+    values = map(collected, fused(context.graph, value, [entry.value for entry in entries]))
+    entries = [entry._replace(value=new) for entry, new in zip(entries, values, strict=True)]
+    gradient, hessian = ([e for e in entries if len(e.unknowns) == order] for order in (1, 2))
+    stages = [[(_role(writer, e), e.value) for e in table] for table in (gradient, hessian)]
     scope = writer.over_rows(name, params, [[("loglik", term) for term in terms], *stages])
     codes = [scope.code(term) for term in terms]
     scope.lines += formatting.comment(f"{subject} = {scope.notation().text(derivatives.value)}")
     scope.lines += formatting.statement("yield ", f"[{', '.join(codes)}]")
-    for entries in (gradient, hessian):
-        lines = [line for entry in entries for line in _entry_lines(writer, scope, subject, entry)]
+    for table in (gradient, hessian):
+        lines = [line for entry in table for line in _entry_lines(writer, scope, subject, entry)]
         scope.lines += yielding(lines)
     whole = "log-likelihood" if subject == "ℓ" else "log-prior"
     doc = f"The terms of the {whole}, then its gradient, then its Hessian's upper blocks."
@@ -106,9 +111,12 @@ def _entry_lines(writer: FunctionWriter, scope: Scope, subject: str, entry: _Ent
     prefix = formatting.literal(key) + ": "
     if unknowns[1:] and any(unknown.tensor.symmetric for unknown in unknowns):
         prefix += "lambda: "  # it has up to d⁴ entries, and few callers need it
-    formula = scope.notation().derivative(unknowns, value, of=subject).text
-    comment = formatting.comment(formula, 2)
-    if unknowns[1:] and comment[1:]:  # it would be no easier to check than the code
+    comment = []
+    # A long second derivative would be no easier to check in a comment than in its code.
+    if not unknowns[1:] or sp.count_ops(value) <= _MOST_OPERATIONS_TO_EXPLAIN:
+        formula = scope.notation().derivative(unknowns, value, of=subject).text
+        comment = formatting.formula_comment(formula, 2)
+    if unknowns[1:] and comment[1:]:
         comment = []
     return comment + formatting.statement(prefix, code, ",", 2)
 

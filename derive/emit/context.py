@@ -22,6 +22,7 @@ from derive.algebra.ir import (
 )
 from derive.algebra.signs import range_of
 from derive.emit.distances import Distance, find_distance
+from derive.emit.facts import Facts
 from derive.emit.naming import Names
 from derive.emit.tidy import SumNormaliser, base_and_power, nested, rebuilt, without_named_products
 from derive.emit.words import Namer
@@ -33,7 +34,7 @@ class Context:
         self.problem, self.names = problem, names
         self.graph: Graph = problem.graph
         self.calls: set[Tensor] = set()  # the values that `exposed` put behind a name
-        self._denominators: set[Tensor] = set()
+        self._facts = Facts(problem.logpdf, self.named_body)
         self._exponents: set[Expr] = set()
         self._spellings: dict[Expr, Expr] = {}
         self.hoisted: dict[Tensor, str] = {}  # columns that are kept between passes, by their keys
@@ -48,7 +49,7 @@ class Context:
 
     def namer(self) -> Namer:
         """Names for the values of one function."""
-        return Namer(self.names, self.named_body, self._denominators)
+        return Namer(self.names, self._facts)
 
     def expose_in_order(self, roots: Iterable[Expr]) -> None:
         """Of two spellings of one value the first is kept, and the earliest is the plainest."""
@@ -72,7 +73,7 @@ class Context:
             return self._shared(expr.func(*arguments))
         if expr.is_Pow and has_data(expr) and (expr.exp < 0 or expr.exp > 2):
             base = self._shared(arguments[0])
-            self._denominators.update([base.tensor] * bool(expr.exp < 0))
+            self._facts.denominators.update([base.tensor] * bool(expr.exp < 0))
             return base**expr.exp
         if isinstance(expr, sp.exp) and has_data(expr) and not free_indices(expr):
             return self._exponential(arguments[0])

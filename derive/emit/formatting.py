@@ -49,6 +49,12 @@ def comment(text: str, depth: int = 1) -> list[str]:
     return textwrap.wrap(printable, WIDTH, initial_indent=start, subsequent_indent=start + "  ")
 
 
+def formula_comment(text: str, depth: int = 1) -> list[str]:
+    """Nothing, if the formula only repeats a variable's name."""
+    is_name = re.fullmatch(r"(∑ᵢ |[^=]* = −?)[A-Za-z]+_\w+(\[i\])?", text)
+    return [] if is_name else comment(text, depth)
+
+
 def docstring_text(text: str) -> str:
     """Text that cannot end a docstring or start an escape in it."""
     printable = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
@@ -89,6 +95,9 @@ def _lines(prefix: str, node: ast.expr, suffix: str, indent: str, bracketed: boo
         return [indent + prefix + opening, *_item_lines(items, inner), indent + closing + suffix]
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         return _operand(prefix + "-", node.operand, suffix, indent)
+    if isinstance(node, ast.Attribute | ast.Subscript):
+        tail = _flat(node).removeprefix(f"({_flat(node.value)})").removeprefix(_flat(node.value))
+        return _operand(prefix, node.value, tail + suffix, indent, always=True)
     if not isinstance(node, ast.BinOp):
         return [line]
     if not bracketed:
@@ -134,7 +143,12 @@ def _item_lines(items: list[tuple[str, ast.expr]], indent: str) -> list[str]:
 
 
 def _operand(
-    prefix: str, node: ast.expr, suffix: str, indent: str, additive: bool = False
+    prefix: str,
+    node: ast.expr,
+    suffix: str,
+    indent: str,
+    additive: bool = False,
+    always: bool = False,
 ) -> list[str]:
     """An operand of a broken chain, in brackets if its own operator binds no more tightly."""
     loose = isinstance(node, ast.Compare) or (
@@ -142,7 +156,7 @@ def _operand(
         and (not additive or type(node.op) in _CHAINS[0])
         and not (isinstance(node.op, ast.Pow) and isinstance(node.right, ast.Constant))
     )
-    if not loose:
+    if not (loose or (always and isinstance(node, ast.BinOp))):
         return _lines(prefix, node, suffix, indent, False)
     line = f"{indent}{prefix}({_flat(node)}){suffix}"
     if len(line) <= WIDTH:

@@ -162,7 +162,7 @@ class FunctionWriter:
             for tensor in stage:
                 namer.role = roles.get(tensor, "data")
                 code = scope.definition(tensor)
-                entries += formatting.comment(scope.formula(tensor), 2)
+                entries += formatting.formula_comment(scope.formula(tensor), 2)
                 entries += formatting.statement(f'"{namer(tensor)}": ', code, ",", 2)
             scope.lines += yielding(entries)
         self.add(found.name, "block: Block", found.arguments, "Sums", found.doc, scope)

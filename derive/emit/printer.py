@@ -124,6 +124,12 @@ class Printer:
             name, orders, *rest = expr.args
             arguments = ", ".join(self(argument, target) for argument in rest)
             return f"partial_derivative({snake_case(name.name)}, {tuple(orders)}, {arguments})"
+        if (
+            expr.is_Relational
+            and not per_row(expr.lhs)
+            and (per_row(expr.rhs) or expr.lhs.is_number)
+        ):
+            expr = expr.reversed  # x > 0, as people say it
         parts = [self(argument, target) for argument in expr.args]
         if expr.is_Pow and expr.exp.is_Integer and expr.exp > 2 and per_row(expr):
             return f"integer_power({parts[0]}, {expr.exp})"

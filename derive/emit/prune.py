@@ -10,7 +10,7 @@ from functools import cache
 
 # For each trait, the tests in the runtime that are false whenever a model lacks it.
 GUARDS = {
-    "mixture": r"([\w.]*spec\.)?mixture",
+    "mixture": r"\b([\w.]*spec\.)?mixture",
     "corners": r"has_corners\(\w+\)|self\.has_corners",
     "frequency": r"[\w.\[\]]+\.frequency",
     "coefficients": r"\w+\.coefficients|[\w.]+\.bases",
@@ -25,9 +25,18 @@ Edit = tuple[int, int, list[str]]  # the lines from one place up to another, and
 @cache
 def pruned(text: str, lacking: frozenset[str]) -> str:
     """One top-level statement, without what only the `lacking` traits reach."""
-    if not any(trait in text or (trait == "coefficients" and "bases" in text) for trait in lacking):
+    if not lacking:
         return text
+    head, *methods = re.split(r"\n\n(?=    (?:def |@))", text)
+    if methods and re.search(r"(?m)^class (?!_:)", head):  # few of them need to be parsed
+        shortened = (
+            pruned(f"class _:\n{method}", lacking).partition("\n")[2] for method in methods
+        )
+        return "\n\n".join([head, *shortened])
+    tests = "\n".join(line for line in text.replace('"', "'").splitlines() if "if " in line)
     guard = re.compile("|".join(GUARDS[trait] for trait in sorted(lacking)))
+    if not guard.search(tests):
+        return text
     lines = text.splitlines()
     for start, stop, new in sorted(_edits(ast.parse(text), lines, guard), reverse=True):
         lines[start:stop] = new

@@ -174,9 +174,10 @@ def nested(expr: Expr) -> Expr:
         return Mul(*map(nested, expr.args))
     if not expr.is_Add:
         return expr
-    counts = Counter(key for term in expr.args for key in _powers(term) if has_data(key[0]))
-    best = max(counts, key=lambda key: (counts[key], varies(key[0])), default=None)
-    if best is None or counts[best] < 2:
+    counts = Counter(key for term in expr.args for key in _powers(term))
+    shared = (key for key, count in counts.items() if count > 1)
+    best = max(shared, key=lambda key: (counts[key], varies(key[0])), default=None)
+    if best is None:
         return Add(*map(nested, expr.args))
     factor, rest = _pulled_out(best, [term for term in expr.args if best in _powers(term)])
     return factor * nested(rest) + nested(Add(*(t for t in expr.args if best not in _powers(t))))

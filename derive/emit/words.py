@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Iterator
 
 import sympy as sp
 from sympy import Expr, Mul
@@ -21,6 +21,7 @@ from derive.algebra.ir import (
     params_of,
 )
 from derive.algebra.layout import fraction, signed_terms
+from derive.emit.facts import Facts
 from derive.emit.guards import Resolved
 from derive.emit.naming import Names, snake_case
 from derive.emit.tidy import reads_rows
@@ -32,16 +33,15 @@ _RELATIONS = {"==": "is", "!=": "is_not", "<": "below", ">": "above", "<=": "upt
 _NUMBERS = {0: "zero", 1: "one", 2: "two", sp.S.Half: "half", sp.pi: "pi"}
 _FUNCTIONS = {fn.FlooredLog: "log", fn.Magnitude: "abs", fn.InverseMills: "mills"}
 _MOMENTS = {2: "scatter", 3: "third_moment", 4: "fourth_moment"}
+_LOGS = (sp.log, fn.FlooredLog, fn.Log1p)
 _KEPT_NAMES = ("share", "log_joint", "sign", "margin")
 
 
 class Namer:
     """A description where one is short; otherwise a word for the kind, and what sets it apart."""
 
-    def __init__(
-        self, names: Names, body: Callable[[Tensor], Expr], denominators: Container[Tensor]
-    ) -> None:
-        self._module, self._body, self._denominators = names, body, denominators
+    def __init__(self, names: Names, facts: Facts) -> None:
+        self._module, self._facts, self._body = names, facts, facts.body
         self._names: dict[Tensor, str] = {}
         self._owners: dict[str, Tensor] = {}
         self.role = "loglik"  # what is being written, for values with no short description
@@ -66,7 +66,10 @@ class Namer:
     def _options(self, tensor: Tensor, candidates: list[str]) -> Iterator[str]:
         yield from candidates
         word, rival = candidates[-1], self._owners.get(candidates[-1])
-        own = in_order(tensor.uses - (rival.uses if rival else frozenset()))
+        mine, theirs = (
+            {e.tensor for e in elements(t.body)} if t else set() for t in (tensor, rival)
+        )
+        own = in_order(_with_uses(mine - theirs) - _with_uses(theirs - mine))
         for kind in (Kind.PARAM, Kind.DATA):
             yield from (f"{word}_{self._module.stem(t.name)}" for t in own if t.kind is kind)
         yield from (f"{ordinal}_{word}" for ordinal in _ORDINALS[: 99 * bool(rival)])
@@ -95,9 +98,12 @@ class Namer:
         return [_within(pattern.format(self._describe(body)), _LONGEST_VALUE + 8), plain]
 
     def _for_value(self, tensor: Tensor, body: Expr) -> list[str]:
-        if tensor.name == sums.RESIDUAL:
-            is_log = all(term.has(sp.log, fn.FlooredLog) for term in tensor.body.args)
-            return ["log_ratio" if is_log else "residual"]
+        if tensor.name == sums.RESIDUAL and all(
+            isinstance(t.as_coeff_Mul()[1], _LOGS) for t in tensor.body.args
+        ):
+            return ["log_ratio"]
+        if self._facts.is_residual(tensor(*tensor.formals)):
+            return ["residual"]
         if tensor.name in _KEPT_NAMES:
             return [tensor.name]
         if tensor.name == "row_factor":
@@ -105,8 +111,8 @@ class Namer:
         if body.is_Add and reads_rows(body) and not params_of(body):
             own = sp.Add(*filter(has_data, body.args))
             return [_within(f"centred_{self._describe(own)}", _LONGEST_VALUE), "centred"]
-        if tensor.origin:
-            subject, *params = _history(tensor)
+        if history := self._facts.history(tensor):
+            subject, *params = history
             short = self._derivative(params)
             known = self._names.get(subject, "")
             order, _, over = short.partition("_")
@@ -119,7 +125,7 @@ class Namer:
             return ["complement" if body.args[0].could_extract_minus_sign() else "probability"]
         if word := self._word_for(body):
             return [word]
-        if tensor in self._denominators and body.is_Add:
+        if tensor in self._facts.denominators and body.is_Add:
             return ["denominator"]
         if body.is_Pow and body.exp in (2, -1) and body.base.is_Symbol:
             stem = self._describe(body.base)
@@ -127,6 +133,7 @@ class Namer:
         plain = (
             f"{_function_name(body).partition('_')[0]}_term" if body.is_Function else tensor.name
         )
+        plain = "offset" if plain == sums.RESIDUAL else plain
         if isinstance(body, sp.exp):
             plain = "exponential"
         elif not plain:
@@ -148,9 +155,9 @@ class Namer:
         _, above, below = fraction(body)
         varying = [factor for factor in above if has_data(factor)]
         if below and len(varying) == 1 and not any(map(has_data, below)):
-            if _is_residual(varying[0]):
+            if self._facts.is_residual(varying[0]):
                 return "standardised" if len(above) == 1 else "scaled_residual"
-            if varying[0].is_Pow and _is_residual(varying[0].base):
+            if varying[0].is_Pow and self._facts.is_residual(varying[0].base):
                 return "scaled_square" if varying[0].exp == 2 else "scaled_power"
         return ""
 
@@ -169,9 +176,11 @@ class Namer:
         if body == 1:
             return ["class_counts"]
         _, columns = sums.partition(body, lambda f: bool(getattr(f, "indices", ())))
-        pair = [f for f in Mul.make_args(columns) if _is_residual(f) or is_kind(f, Kind.DATA)]
+        pair = [
+            f for f in Mul.make_args(columns) if self._facts.is_residual(f) or is_kind(f, Kind.DATA)
+        ]
         known = ""
-        if body.is_Pow and body.exp == 2 and _is_residual(body.base):
+        if body.is_Pow and body.exp == 2 and self._facts.is_residual(body.base):
             known = f"{prefix}sum_squares"
         elif vectors := _repeated_vectors(body):
             shares = self._describe(body / Mul(*vectors), True).replace("responsibility", "share")
@@ -179,7 +188,7 @@ class Namer:
             known = f"{shares}_{'cross_' * crosses}{_MOMENTS.get(len(vectors), 'moment')}"
         elif len(pair) >= 2 and pair[-1].tensor is pair[-2].tensor:
             known = prefix + "weighted_" * (body != pair[-1] * pair[-2])
-            known += "scatter" if _is_residual(pair[-1]) else "gram"
+            known += "scatter" if self._facts.is_residual(pair[-1]) else "gram"
         described = (f"{prefix}sum_{self._describe(body, brief)}" for brief in (True, False))
         return [known, *(_within(name, _LONGEST_SUM) for name in described), f"{self.role}_sum"]
 
@@ -187,7 +196,7 @@ class Namer:
         if sums.is_linear_form(body):
             return ["eta"]
         parts = elements(body)
-        if tensor.per_row and any(map(_is_residual, parts)):
+        if tensor.per_row and any(map(self._facts.is_residual, parts)):
             is_vector = tensor.bound[0].axis in tensor.axes
             return ["scaled_residual" if is_vector else "distance"]
         others = [part for part in parts if not is_kind(part, Kind.INVERSE)]
@@ -202,8 +211,8 @@ class Namer:
 
     def _describe(self, expr: Expr, brief: bool = False) -> str:
         if isinstance(expr, Element):
-            if brief and expr.tensor.origin:
-                return self._derivative(_history(expr.tensor)[1:])
+            if brief and (history := self._facts.history(expr.tensor)):
+                return self._derivative(history[1:])
             return "identity" if expr.tensor.kind is Kind.DELTA else self(expr.tensor).rstrip("_")
         if expr.is_number:
             return _NUMBERS.get(expr, "constant")
@@ -224,8 +233,12 @@ class Namer:
                 return base + ("_sq" if expr.exp == 2 else f"_pow{expr.exp}")
             return f"root_{base}" if expr.exp == sp.S.Half else f"{base}_power"
         if expr.is_Relational:
-            left, right = map(self._describe, expr.args)
+            expr = expr if has_data(expr.lhs) else expr.reversed
+            own = sp.Add(*filter(has_data, sp.Add.make_args(expr.lhs)))
+            left, right = map(self._describe, (own, expr.rhs - expr.lhs + own))
             return f"{left}_{_RELATIONS[expr.rel_op]}_{right}"
+        if isinstance(expr, sp.And | sp.Or):
+            return f"_{_function_name(expr)}_".join(map(self._describe, expr.args))
         if expr.is_Atom:
             return "value"
         arguments = [self._describe(argument) for argument in expr.args if elements(argument)]
@@ -239,28 +252,21 @@ def _function_name(call: Expr) -> str:
     return f"{snake_case(_FUNCTIONS.get(type(call), type(call).__name__))}{order}"
 
 
-def _history(derivative: Tensor) -> list[Tensor]:
-    """What was differentiated first, and then each parameter in turn."""
-    subject, *params = derivative.origin
-    is_nested = subject.origin and subject.serial < derivative.serial
-    return [*(_history(subject) if is_nested else [subject]), *params]
-
-
 def _repeated_vectors(product: Expr) -> list[Element]:
     """The factors, if there are several, that are a row's offset from each component."""
     vectors = [f for f in Mul.make_args(product) if isinstance(f, Element) and f.indices[1:]]
     return vectors if vectors[1:] and len({vector.tensor for vector in vectors}) == 1 else []
 
 
+def _with_uses(found: set[Tensor]) -> set[Tensor]:
+    return found.union(*(tensor.uses for tensor in found))
+
+
 def _within(name: str, longest: int) -> str:
     return name if len(name) <= longest else ""
-
-
-def _is_residual(expr: Expr) -> bool:
-    return is_kind(expr, Kind.LET) and expr.tensor.name == sums.RESIDUAL
 
 
 def _is_logarithm(value: Expr) -> bool:
     """Whether a row's value is a logarithm, perhaps shifted."""
     varying = [term for term in sp.Add.make_args(value) if has_data(term)]
-    return len(varying) == 1 and isinstance(varying[0], sp.log | fn.FlooredLog | fn.Log1p)
+    return len(varying) == 1 and isinstance(varying[0], _LOGS)
