@@ -157,11 +157,10 @@ def row_sums(block: Block, weight: Array, mu: Array, sigma2: Array) -> Sums:
     log_joint = floored_log(weight) - residual_squared / (2 * sigma2) - np.log(sigma2) / 2
     log_total = logsumexp(log_joint)
     yield {
-        # ∑ᵢ log_total[i]
         "sum_log_total": block.sum(log_total),
     }
     share = np.exp(log_joint - log_total[:, None])
-    combination = 1 / sigma2 - residual_squared / sigma2**2
+    combination = (1 - residual_squared / sigma2) / sigma2
     yield {
         # ∑ᵢ shareᵢₖ
         "sum_share": block.sum(share),
@@ -170,7 +169,7 @@ def row_sums(block: Block, weight: Array, mu: Array, sigma2: Array) -> Sums:
         # ∑ᵢ shareᵢₖ (1/σₖ² − (xᵢ − μₖ)² / σₖ⁴)
         "sum_share_combination": block.dot(combination, share),
     }
-    d_combination_d_sigma2 = 1 / sigma2**2 - 2 * residual_squared / sigma2**3
+    d_combination_d_sigma2 = (1 - 2 * residual_squared / sigma2) / sigma2**2
     yield {
         # ∑ᵢ shareᵢₖ shareᵢₕ
         "sum_share_share": block.cross(share, share),

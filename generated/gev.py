@@ -82,19 +82,11 @@ def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
             )
             / scale
         ),
-        # ∂ℓ/∂ξ = sum_d_xi_exponential − ∑ᵢ (((xᵢ − loc) / scale) / (ξ (ξ ((xᵢ − loc) / scale) + 1))
-        #   − (1/ξ²) log(ξ ((xᵢ − loc) / scale) + 1)) − (1/scale) ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc)
-        #   / scale)
-        "xi": (
-            sums.sum_d_xi_exponential - sums.sum_d_xi - sums.sum_residual_over_denominator / scale
-        ),
+        # ∂ℓ/∂ξ = sum_score_xi − (1/scale) ∑ᵢ (xᵢ − loc) / (1 + ξ (xᵢ − loc) / scale)
+        "xi": sums.sum_score_xi - sums.sum_residual_over_denominator / scale,
     }
     yield {
-        ("loc", "loc"): (
-            (1 + xi)
-            * (xi * sums.sum_inverse_denominator_sq - sums.sum_exponential_over_denominator_sq)
-            / scale**2
-        ),
+        ("loc", "loc"): sums.sum_curvature_loc,
         ("loc", "scale"): (
             (
                 sums.sum_exponential_over_denominator
@@ -132,12 +124,8 @@ def derivatives(rows: Rows, loc: Array, scale: Array, xi: Array) -> Stages:
             )
             / scale**2
         ),
-        ("xi", "xi"): (
-            sums.sum_d2_xi_exponential
-            + sums.sum_residual_sq_over_denominator_sq / scale**2
-            - sums.sum_d2_xi
-            - sums.sum_d_xi_sq_exponential
-        ),
+        # ∂²ℓ/∂ξ² = sum_curvature_xi + (1/scale²) ∑ᵢ (xᵢ − loc)² / (ξ ((xᵢ − loc) / scale) + 1)²
+        ("xi", "xi"): sums.sum_curvature_xi + sums.sum_residual_sq_over_denominator_sq / scale**2,
     }
 
 
@@ -159,8 +147,10 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
         # minᵢ ξ xᵢ / scale
         "min_x_xi_over_scale": block.min(x * xi / scale),
     }
-    inverse_denominator = 1 / (1 + scaled_residual)
+    denominator = 1 + scaled_residual
+    inverse_denominator = 1 / denominator
     d_log1p_term_d_xi = log1p_over(standardised, xi, 1)
+    score_xi = d_log1p_term_d_xi * (exponential - 1)
     yield {
         # ∑ᵢ 1/(1 + ξ (xᵢ − loc) / scale)
         "sum_inverse_denominator": block.sum(inverse_denominator),
@@ -173,20 +163,16 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
             residual,
             exponential * inverse_denominator,
         ),
-        # ∑ᵢ (((xᵢ − loc) / scale) / (ξ (ξ ((xᵢ − loc) / scale) + 1)) − (1/ξ²) log(ξ ((xᵢ − loc) /
-        #   scale) + 1))
-        "sum_d_xi": block.sum(d_log1p_term_d_xi),
-        # ∑ᵢ d_log1p_term_d_xi[i] exponentialᵢ
-        "sum_d_xi_exponential": block.dot(d_log1p_term_d_xi, exponential),
+        "sum_score_xi": block.sum(score_xi),
     }
+    curvature_loc = (xi * (1 + xi - exponential) - exponential) / (scale**2 * denominator**2)
     inverse_denominator_squared = inverse_denominator**2
     residual_squared = residual**2
-    d2_log1p_term_d_xi = log1p_over(standardised, xi, 2)
+    curvature_xi = (
+        (exponential - 1) * log1p_over(standardised, xi, 2) - d_log1p_term_d_xi**2 * exponential
+    )
     yield {
-        # ∑ᵢ 1/(ξ ((xᵢ − loc) / scale) + 1)²
-        "sum_inverse_denominator_sq": block.sum(inverse_denominator_squared),
-        # ∑ᵢ exponentialᵢ / (1 + ξ (xᵢ − loc) / scale)²
-        "sum_exponential_over_denominator_sq": block.dot(inverse_denominator_squared, exponential),
+        "sum_curvature_loc": block.sum(curvature_loc),
         # ∑ᵢ (xᵢ − loc) / (ξ ((xᵢ − loc) / scale) + 1)²
         "sum_residual_over_denominator_sq": block.dot(residual, inverse_denominator_squared),
         # ∑ᵢ (xᵢ − loc) exponentialᵢ / (1 + ξ (xᵢ − loc) / scale)²
@@ -214,13 +200,7 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
             residual,
             d_log1p_term_d_xi * exponential * inverse_denominator,
         ),
-        # ∑ᵢ ((2/ξ²) log(ξ ((xᵢ − loc) / scale) + 1) − ((xᵢ − loc) / scale)² / (ξ ((xᵢ − loc) /
-        #   scale) + 1)² − 2 ((xᵢ − loc) / scale) / (ξ (ξ ((xᵢ − loc) / scale) + 1))) / ξ
-        "sum_d2_xi": block.sum(d2_log1p_term_d_xi),
-        # ∑ᵢ d2_log1p_term_d_xi[i] exponentialᵢ
-        "sum_d2_xi_exponential": block.dot(d2_log1p_term_d_xi, exponential),
-        # ∑ᵢ d_log1p_term_d_xi[i]² exponentialᵢ
-        "sum_d_xi_sq_exponential": block.dot(d_log1p_term_d_xi**2, exponential),
+        "sum_curvature_xi": block.sum(curvature_xi),
     }
 
 

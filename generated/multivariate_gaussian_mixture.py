@@ -223,7 +223,6 @@ def row_sums(
     )
     log_total = logsumexp(log_joint)
     yield {
-        # ∑ᵢ log_total[i]
         "sum_log_total": block.sum(log_total),
     }
     share = np.exp(log_joint - log_total[:, None])

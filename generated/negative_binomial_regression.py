@@ -83,7 +83,6 @@ def derivatives(rows: Rows, beta: Array, r: Array) -> Stages:
         -rows.n * loggamma(r),
     ]
     yield {
-        # ∂ℓ/∂β = sum_X_residual
         "beta": sums.sum_X_residual,
         # ∂ℓ/∂r = n (1 + log r − ψ(r)) + ∑ᵢ ψ(yᵢ + r) − sum_y_exp_minus_log_total − ∑ᵢ log(r +
         #   exp(xᵢᵀβ)) − r ∑ᵢ exp(−log(r + exp(xᵢᵀβ)))
@@ -96,9 +95,7 @@ def derivatives(rows: Rows, beta: Array, r: Array) -> Stages:
         ),
     }
     yield {
-        # ∂²ℓ/∂β ∂βᵀ = −weighted_gram
         ("beta", "beta", "j,k"): -sums.weighted_gram,
-        # ∂²ℓ/∂β ∂r = sum_X_curvature_beta_r
         ("beta", "r", "j,"): sums.sum_X_curvature_beta_r,
         ("r", "r"): (
             sums.sum_y_exp_minus_log_total_sq

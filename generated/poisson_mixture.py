@@ -113,10 +113,14 @@ def row_sums(block: Block, weight: Array, rate: Array) -> Sums:
     """The sums over a block of rows that `derivatives` needs, an order at a time."""
     x = block.data["x"]
     loggamma_one_plus_x = block.once("loggamma_one_plus_x", lambda: loggamma(1 + x))
-    log_joint = (floored_log(weight[:, None]) + x * floored_log(rate[:, None]) - loggamma_one_plus_x - rate[:, None]).T
+    log_joint = (
+        floored_log(weight[:, None])
+        + x * floored_log(rate[:, None])
+        - loggamma_one_plus_x
+        - rate[:, None]
+    ).T
     log_total = logsumexp(log_joint)
     yield {
-        # ∑ᵢ log_total[i]
         "sum_log_total": block.sum(log_total),
     }
     share = np.exp(log_joint - log_total[:, None])
@@ -147,14 +151,24 @@ def row_sums(block: Block, weight: Array, rate: Array) -> Sums:
 def log_density(block: Block, weight: Array, rate: Array) -> Array:
     """The log-density of each row."""
     x = block.data["x"]
-    log_joint = (floored_log(weight[:, None]) + x * floored_log(rate[:, None]) - rate[:, None] - loggamma(1 + x)).T
+    log_joint = (
+        floored_log(weight[:, None])
+        + x * floored_log(rate[:, None])
+        - rate[:, None]
+        - loggamma(1 + x)
+    ).T
     return logsumexp(log_joint)
 
 
 def responsibilities(block: Block, weight: Array, rate: Array) -> Array:
     """The E step: each component's share of each row."""
     x = block.data["x"]
-    log_joint = (floored_log(weight[:, None]) + x * floored_log(rate[:, None]) - rate[:, None] - loggamma(1 + x)).T
+    log_joint = (
+        floored_log(weight[:, None])
+        + x * floored_log(rate[:, None])
+        - rate[:, None]
+        - loggamma(1 + x)
+    ).T
     log_total = logsumexp(log_joint)
     return np.exp(log_joint - log_total[:, None])
 

@@ -59,11 +59,9 @@ def derivatives(rows: Rows, beta: Array) -> Stages:
     # ℓ = ∑ᵢ log Φ((2yᵢ − 1) xᵢᵀβ)
     yield [sums.sum_log_ndtr_margin]
     yield {
-        # ∂ℓ/∂β = sum_X_sign_mills_margin
         "beta": sums.sum_X_sign_mills_margin,
     }
     yield {
-        # ∂²ℓ/∂β ∂βᵀ = −weighted_gram
         ("beta", "beta", "j,k"): -sums.weighted_gram,
     }
 
