@@ -71,7 +71,7 @@ def test_formula_fit_and_prediction(derive, trial):
 
 def test_a_formula_fills_a_flag_from_yes_and_no(derive, trial):
     Path("censored.py").write_text(
-        "from sympy import *\nfrom derive import *\n"
+        "from sympy import *\nfrom derive import Binary, Design, Model, Positive, Real\n"
         "j = Idx('j', symbols('d', integer=True, positive=True))\n"
         "(X, b), (t, seen) = symbols('X b', cls=IndexedBase), symbols('t seen')\n"
         "eta = Sum(X[j] * b[j], j)\n"
@@ -200,7 +200,7 @@ def test_compare_never_mixes_densities_and_probabilities(derive):
 
 def test_standard_input_needs_no_compiler_and_no_pandas():
     after = "print(sorted({'sympy', 'jinja2', 'pandas'} & set(sys.modules)))"
-    out, err = command("fit", "poisson", "-", after=after).communicate("k\n1\n\n4\n")
+    out, err = command("fit", "poisson", "-", after=after).communicate("k\n1\n4\n\n")
     assert ("2.5" in out, out.splitlines()[-1], err) == (True, "[]", "")
 
 

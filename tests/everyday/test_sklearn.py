@@ -13,7 +13,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 from derive import DataError, ModelError
-from derive.models.softmax_regression import model as softmax
 from derive.sklearn import Classifier, Density, Regressor
 
 X, y = load_iris(return_X_y=True)
@@ -50,16 +49,16 @@ def test_lda_in_a_pipeline_scores_as_scikit_learns():
     np.testing.assert_allclose(ours, theirs, rtol=1e-6)
 
 
-def test_a_parallel_search_over_a_model_equals_a_serial_one():
-    pipeline = make_pipeline(StandardScaler(), Classifier(softmax))
-    grid = {"classifier__ridge": [0.1, 1000]}
+def test_a_parallel_search_over_a_users_model_equals_a_serial_one(decay, lives):
+    pipeline = make_pipeline(StandardScaler(), Regressor(decay))
+    grid, rows = {"regressor__fixed": [{"b": 0}, None]}, (lives[["heat"]], lives.life)
     serial, parallel = (
-        GridSearchCV(pipeline, grid, cv=2, n_jobs=jobs, error_score="raise").fit(X, y)
+        GridSearchCV(pipeline, grid, cv=2, n_jobs=jobs, error_score="raise").fit(*rows)
         for jobs in (1, 2)
     )
-    assert parallel.best_params_ == {"classifier__ridge": 0.1}
+    assert parallel.best_params_ == {"regressor__fixed": None}
     assert parallel.best_score_ == serial.best_score_
-    assert pickle.loads(pickle.dumps(parallel)).score(X, y) == serial.score(X, y)
+    assert pickle.loads(pickle.dumps(parallel)).score(*rows) == serial.score(*rows)
 
 
 def test_a_search_tunes_any_constant():
