@@ -125,7 +125,7 @@ class Field:
                 return self.readable.astype(np.int64) if self.is_whole else self.readable
         encoded = self.cells.dictionary_encode().combine_chunks()
         texts = [unicodedata.normalize("NFC", text) for text in encoded.dictionary.to_pylist()]
-        codes = np.from_dlpack(encoded.indices)
+        codes: Array = np.from_dlpack(encoded.indices)
         if not self.source.exact_labels:
             self._refuse_two_spellings(texts, codes)
         # Text of a fixed width sorts fastest, but one long label would widen every row.

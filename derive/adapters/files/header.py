@@ -13,6 +13,7 @@ from derive.adapters.files.spelling import MISSING, is_number, spelt
 TOP_ROWS = 100
 NO_SEPARATOR = "\x1f"  # for a file of one column
 Top = list[list[str]]
+Numbered = dict[int, list[str]]
 
 
 def split_top(text: str, separator: str) -> Top:
@@ -64,32 +65,34 @@ def find_header(top: Top, source: Source) -> int:
     worded = list(itertools.takewhile(lambda number: not _has_number(full[number]), full))
     if not worded:
         return _without_header(filled, source)
-    # A title can fill a narrow table's width. An empty row then sets the header apart from it.
+    return _under_titles(worded, full, filled, source)
+
+
+def _under_titles(worded: list[int], full: Numbered, filled: Numbered, source: Source) -> int:
+    """The header among the `worded` rows: in a narrow table, a title fills the width too."""
+    has_numbers = len(worded) < len(full)
     apart = [
         number
         for number in worded[1:]
         if number - 1 not in filled and not any(spelt(c, MISSING) for c in full[number] if c)
     ]
-    if apart and len(worded) < len(full):
+    if apart and has_numbers:
         return apart[-1]
     if apart[:1] == [worded[0] + 2]:
         raise TableError(
             f"{source}: the header may be row {worded[0]} or row {apart[0]}. Say which: --header N."
         )
-    first, last = full[worded[0]], full[worded[-1]]
-    is_title = len(first) == 1 and len(worded) < len(full) and spelt(first[0], r"#.*|.*[ =].*")
-    return (
-        worded[-1]
-        if is_title and spelt(last[0], r"[^\W\d].*") and not spelt(last[0], MISSING)
-        else worded[0]
-    )
+    (first, *others), last = full[worded[0]], full[worded[-1]][0]
+    is_name = spelt(last, r"[^\W\d].*") and not spelt(last, MISSING)
+    is_title = not others and spelt(first, r"#.*|.*[ =].*")
+    return worded[-1] if has_numbers and is_title and is_name else worded[0]
 
 
 def _has_number(row: list[str]) -> bool:
     return any(map(is_number, row))
 
 
-def _full_rows(filled: dict[int, list[str]]) -> dict[int, list[str]]:
+def _full_rows(filled: Numbered) -> Numbered:
     """The rows with a cell over every column in use, but for a first column of row names."""
     lower = list(filled.values())[len(filled) // 2 :]
     counts = Counter(at for row in lower for at, cell in enumerate(row) if cell)
@@ -98,7 +101,7 @@ def _full_rows(filled: dict[int, list[str]]) -> dict[int, list[str]]:
     return {n: row for n, row in filled.items() if all(any(row[at : at + 1]) for at in needed)}
 
 
-def _without_header(filled: dict[int, list[str]], source: Source) -> int:
+def _without_header(filled: Numbered, source: Source) -> int:
     (number, first), *others = filled.items()
     below = [row for _, row in others]
     # Whole numbers over fractions, or numbers that count up, are as likely names: years, say.

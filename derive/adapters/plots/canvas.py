@@ -23,6 +23,7 @@ def panels(count: int, title: str) -> tuple[Any, list[Any]]:
     axes = [figure.add_subplot(down, across, at + 1) for at in range(count)]
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
+        panel.locator_params(axis="x", nbins=6)
     return figure, axes
 
 

@@ -13,7 +13,7 @@ from derive.adapters.roles import is_classifier
 from derive.runtime.spec import Array
 
 Logits = Callable[[Array], Array]  # of each class, at rows of features
-_MOST_NAMED = 12
+_MOST_NAMED = 10  # the colours then repeat
 
 
 def draw_classifier(sample: Sample) -> Any:
@@ -28,27 +28,20 @@ def draw_classifier(sample: Sample) -> Any:
         values = sample.evaluate(prediction.formula, columns)
         return values if values.ndim > 1 else np.column_stack([np.zeros(len(values)), values])
 
+    def logits_at(points: Array) -> Array:
+        return logits(sample.arguments(given, points))
+
     features, titles = sample.features(given)
     has_space = bool(titles) and all(column.structure != "label" for column in given)
     figure, axes = panels(1 + has_space, sample.fit.model)
-    predicted = logits({column.name: sample.columns[column.name] for column in given}).argmax(
-        axis=1
-    )
-    _confusion(axes[-1], codes, predicted, sample.weights, names)
+    own = logits({column.name: sample.columns[column.name] for column in given})
+    _confusion(axes[-1], codes, own.argmax(axis=1), sample.weights, names)
     if has_space:
         draw = _curves if len(titles) == 1 else _regions
-        draw(
-            axes[0],
-            sample,
-            features,
-            titles,
-            codes[sample.shown],
-            lambda points: logits(sample.arguments(given, points)),
-        )
-        for code, name in enumerate(names if len(names) <= _MOST_NAMED else ()):
-            axes[0].plot([], [], "o", color=f"C{code}", markersize=5, label=f" {name}")
-        if len(names) <= _MOST_NAMED:
-            axes[0].legend(fontsize="small", handletextpad=0, ncols=1 + (len(names) > 5))
+        draw(axes[0], sample, features, titles, codes[sample.shown], logits_at)
+    if has_space and len(names) <= _MOST_NAMED:
+        marks = [axes[0].plot([], [], "o", color=f"C{code}")[0] for code in range(len(names))]
+        axes[0].legend(marks, names, fontsize="small", ncols=1 + (len(names) > 5))
     return figure
 
 

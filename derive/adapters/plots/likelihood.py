@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from derive.adapters.plots.canvas import FITTED, GUIDE, OBSERVED, literal, panels
+from derive.runtime.errors import FitError
 from derive.runtime.fit import Fit
 from derive.runtime.intervals import Target, chosen_entries
 from derive.runtime.summary import listed_entries
@@ -24,7 +25,7 @@ def _entries(fit: Fit, params: Iterable[Target] | None) -> list[int]:
     entries = np.concatenate([np.ravel(places) for places in chosen])
     free = entries[np.isin(entries, listed_entries(estimate)) & ~estimate.held[entries]]
     if not len(free):
-        raise ValueError("Every parameter to draw is held fixed.")
+        raise FitError("Every parameter to draw is held fixed.")
     return free[: _MOST_PANELS if params is None else None].tolist()
 
 
