@@ -4,6 +4,7 @@ import pickle
 import runpy
 from pathlib import Path
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -123,6 +124,11 @@ def test_powers_of_whole_numbers_do_not_overflow(trial):
     np.testing.assert_allclose(
         found, linear_regression.fit(frame.k**3.0, frame.weight).params["beta"]
     )
+
+
+def test_a_formula_needs_a_frame_in_memory(trial):
+    with pytest.raises(DataError, match="in memory"):
+        linear_regression.fit("weight ~ dose", data=dask.dataframe.from_pandas(trial))
 
 
 def test_columns_weights_and_groups_by_name(trial):
