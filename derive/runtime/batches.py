@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 import operator
@@ -14,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from derive.runtime.arguments import WEIGHTS, Arguments, holds_labels, read_arguments
-from derive.runtime.block import Block
-from derive.runtime.columns import Unbuilt, is_sparse
+from derive.runtime.block import Block, Merging
+from derive.runtime.columns import Unbuilt, is_sparse, pieces_of
 from derive.runtime.errors import DataError
 from derive.runtime.inputs import checked_data
 from derive.runtime.labels import distinct_labels
@@ -117,11 +118,16 @@ class Reader(NamedTuple):
 
 def _checksum(found: Arguments) -> float:
     """Of one column of each argument: enough to notice a source that draws new rows."""
-    dense = (a for a in found.arrays.values() if not is_sparse(a) and a.dtype.kind in "biuf")
-    firsts = (a[(slice(None), *[0] * (a.ndim - 1))] for a in dense if a.size)
-    return sum(
-        float(np.fmin(np.abs(first, dtype=float), 1e100) @ np.isfinite(first)) for first in firsts
-    )
+    total = 0.0
+    for array in found.arrays.values():
+        if not is_sparse(array) and array.dtype.kind in "biuf" and array.size:
+            for _, piece in pieces_of(array[(slice(None), *[0] * (array.ndim - 1))]):
+                values = piece.astype(float)
+                if not (squares := values.dot(values)) < math.inf:
+                    values = values[np.isfinite(values)]
+                    squares = values.dot(values)
+                total += squares
+    return total
 
 
 class Elsewhere(Unbuilt):
@@ -225,7 +231,9 @@ def _merged_counts(merge: Merge, first: Any, second: Any) -> Any:
 
 
 def _batch_totals(kernel: Any, arguments: Any, order: int, _: int, rows: Rows) -> Any:
-    return rows.totals(kernel, arguments, order)
+    # A quantile holds on to its column, and a source may reuse the buffer under that.
+    totals = rows.totals(kernel, arguments, order)
+    return {n: copy.deepcopy(v) if type(v) is Merging else v for n, v in totals.items()}
 
 
 def _batch_values(formula: Any, arguments: Any, number: int, rows: Rows) -> dict[int, Array]:

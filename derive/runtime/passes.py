@@ -17,6 +17,7 @@ from derive.runtime.columns import spans_of
 from derive.runtime.extensions import adapter
 
 QUIET_SECONDS = 2.0  # a fit that ends sooner shows no progress
+_MANY_TASKS, _THREADS_SECONDS = 12, 5e-4
 
 
 class Job:
@@ -26,6 +27,17 @@ class Job:
         self.map: Callable[..., Iterable[Any]] = map
         self.passes, self.done, self.total = 0, 0, 0
         self._is_counting = False
+
+    def results(self, run: Callable[[Any], Any], tasks: list[Any]) -> Iterator[Any]:
+        """In order. Of a few tasks, the first shows whether the rest are worth the threads."""
+        if len(tasks) >= _MANY_TASKS:
+            yield from self.map(run, tasks)
+            return
+        began = time.perf_counter()
+        first, rest = run(tasks[0]), tasks[1:]
+        is_worth = rest[1:] and (time.perf_counter() - began) * len(rest) > _THREADS_SECONDS
+        yield first
+        yield from (self.map if is_worth else map)(run, rest)
 
     def counted(self, results: Iterable[Any], total: int) -> Iterator[Any]:
         """The results of one pass, which has `total` of them, or 0 if that is not yet known."""
@@ -86,9 +98,7 @@ def _progress_line(title: str, job: Job) -> Iterator[None]:
         ticker.join()
 
 
-def folded_blocks(
-    visit: Callable[[int], Any], count: int, merge: Callable[[Any, Any], Any], is_heavy: bool
-) -> Any:
+def folded_blocks(visit: Callable[[int], Any], count: int, merge: Callable[[Any, Any], Any]) -> Any:
     """`visit` of each number below `count`, merged in an order that no thread count changes."""
     if count == 1:
         return visit(0)
@@ -99,8 +109,7 @@ def folded_blocks(
 
     runs = spans_of(count, min(max(count // 16, 1), 8))
     with large_job() as job:
-        spread = job.map if is_heavy else map
-        return reduce(merge, job.counted(spread(run, runs), len(runs)))
+        return reduce(merge, job.counted(job.results(run, runs), len(runs)))
 
 
 def merged_sums(totals: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:

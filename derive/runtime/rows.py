@@ -193,7 +193,7 @@ class Rows:
         """The rows of each block."""
         if self.length <= _FEWEST_BLOCK_ROWS and self.width <= _FEWEST_BLOCK_ROWS:
             return [slice(0, self.length)]
-        width, most = self.width, max(MOST_BLOCK_ROWS, self.length // 16 * self.light)
+        width, most = self.width, max(MOST_BLOCK_ROWS, self.length // 8 * self.light)
         stored = [c.nnz // self.length for c in self.columns.values() if is_sparse(c)]
         if stored and not (self.bases or self.precise):
             width = sum(stored) // 8 + 1  # long blocks, since each builds a dense Gram matrix
@@ -239,7 +239,6 @@ class Rows:
     ) -> Any:
         mapped = any(isinstance(c, Deferred) and c.mapped for c in self.columns.values())
         keeps_columns = not (mapped or self.precise)
-        is_heavy = self.length * self.width > (8 if self.light else 1) * BLOCK_NUMBERS
 
         def on_block(number: int) -> Any:
             block = self._block(spans[number])
@@ -249,7 +248,7 @@ class Rows:
                 )
             return visit(block, spans[number])
 
-        result = folded_blocks(on_block, len(spans), merge, is_heavy)
+        result = folded_blocks(on_block, len(spans), merge)
         if self.check:
             self.check.is_due = False
         return result
