@@ -76,6 +76,7 @@ class _Ascent:
         self.trail = begun.trail
         self.strides: list[Array] = []
         self.gains: list[float] = []
+        self.hopes: list[float] = []  # the decrement before each stride
         self.scales: list[Array] = []
         self.radius, self.drift = math.inf, 1e-6
         self.is_steady = True  # the curvature was much the same at the last two points
@@ -132,7 +133,9 @@ class _Ascent:
     def _is_lost(self, model: Quadratic) -> bool:
         """Whether a value has gone absurdly far, or rounding has swamped the objective."""
         travel = np.abs(np.log(model.slope / self.chart.slopes(self.trail[0][0])[0]))
-        swamped = self.point.noise > 1e-3 and model.decrement < 1e3 * self.point.noise
+        noise = self.point.noise
+        swamped = noise > 1e-3 and model.decrement < 1e3 * noise
+        swamped = swamped or (noise > 1e-9 and abs(sum(self.gains[-10:])) < noise)
         swamped = swamped or self._is_at_a_pole(model)
         return bool(travel.max() > _FURTHEST_LOG_TRAVEL) or swamped
 
@@ -174,6 +177,7 @@ class _Ascent:
                 self.trail.append((trial.vector, trial.loglik))
                 self.strides.append(step)
                 self.gains.append(trial.value - point.value)
+                self.hopes.append(model.decrement)
                 return True
             if not length > 0:
                 break
@@ -220,6 +224,7 @@ class _Ascent:
         suspects = (
             (variance * stiffest > 1e9) | (variance * chart.curved > 1e3) | (not self.is_steady)
         )
+        suspects &= self.terrain.searched[chart.tangent.own]  # a closed form would undo the probe
         if suspects.any() and model.grain < 1e-3:
             covariance = model.covariance()
             for at in np.flatnonzero(suspects)[:6]:
@@ -229,8 +234,13 @@ class _Ascent:
                     probe = self._try(side, 0)
                     if probe and probe.value > point.value - point.noise:
                         self.strides += [side] * 3
+                        self.hopes += [model.decrement] * 3
                         return self._abandoned()
-        if model.least < 1e-12 and not self._is_curved_beyond_rounding(model):
+        if (
+            model.least < 1e-12
+            and model.grain < 1e-3
+            and not self._is_curved_beyond_rounding(model)
+        ):
             return self._ended(End.FLAT)
         last = chart.moved(point.vector, model.axes @ model.amounts())
         if model.grain < 1e-3:
@@ -273,11 +283,11 @@ class _Ascent:
         heading = np.zeros(self.terrain.layout.size)
         if len(self.trail) == 1:
             return heading
-        lasting = self._lasting(self.strides[-3:])
+        lasting = self._lasting(len(self.strides))
         for last in range(len(self.strides) - 1, max(len(self.strides) - 10, 2), -1):
             # The very last steps may have been stilled by rounding, with nothing left to gain.
             if not lasting.any() and sum(self.gains[last - 3 :]) < 1e-6:
-                lasting = self._lasting(self.strides[last - 3 : last])
+                lasting = self._lasting(last)
         # Rounding can stop a value that has already gone a very long way.
         own = self.chart.tangent.own
         before, after = (vector[own] for vector in (self.trail[0][0], self.point.vector))
@@ -286,8 +296,11 @@ class _Ascent:
         heading[own] = np.where(lasting != 0, lasting, np.sign(after - before) * far)
         return heading
 
-    def _lasting(self, strides: list[Array]) -> Array:
-        steps = np.array(strides or [np.zeros(len(self.chart.curved))])
+    def _lasting(self, last: int) -> Array:
+        """The same for the three strides before `last`. Converging onto a ridge does not count."""
+        if last < 3 or self.hopes[last - 1] < 1e-3 * self.hopes[last - 3]:
+            return np.zeros(len(self.chart.curved))
+        steps = np.array(self.strides[last - 3 : last])
         steady = np.abs(np.sign(steps).sum(axis=0)) == 3
         long = np.abs(steps[-1]) > np.maximum(0.2 * np.abs(steps[0]), 1e-3 * self._sizes())
         return np.sign(steps[-1]) * (steady & long)

@@ -9,6 +9,7 @@ import numpy as np
 
 from derive.runtime.chart import Chart
 from derive.runtime.climb import climb
+from derive.runtime.linalg import tied_entries
 from derive.runtime.objective import Point
 from derive.runtime.spec import Array
 from derive.runtime.terrain import Climb, End, Terrain
@@ -55,7 +56,7 @@ def _local(terrain: Terrain, point: Point, corners: Array) -> Climb:
     moving_edge = any(step.kind in ("edge", "corner") for step in terrain.steps)
     if not moving_edge:
         smooth = climb(terrain, point, iterations=25)
-        if smooth.is_peak or smooth.end is End.UNBOUNDED:
+        if smooth.is_peak or smooth.end is End.UNBOUNDED or _ties_with_others(smooth, corners):
             return smooth
         if smooth.end is not End.RUNAWAY or not (smooth.heading * corners).any():
             point, trail = smooth.point, smooth.trail
@@ -69,6 +70,13 @@ def _local(terrain: Terrain, point: Point, corners: Array) -> Climb:
     if result.is_peak and not _falls_all_round(terrain, result.point, corners):
         result.end = End.STUCK
     return result
+
+
+def _ties_with_others(ending: Climb, corners: Array) -> bool:
+    """A kinked entry may be flat between two rows, but not along a ridge with other entries."""
+    if ending.end is not End.FLAT or not (ending.model and ending.chart):
+        return False
+    return not corners[ending.chart.tangent.own[tied_entries(ending.model.information)]].all()
 
 
 def _gradient_of(terrain: Terrain, chart: Chart, by_differences: bool) -> _Gradient:

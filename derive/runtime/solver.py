@@ -55,7 +55,8 @@ class Solver:
         self.objective = Objective(layout, data.rows)
         self.held = layout.pinned
         self.excluded = frozenset(request.fixed)  # parameters whose closed forms are not to be used
-        self.is_global = self.spec.is_global
+        unpenalised = self.spec.is_global_unpenalised and not self.objective.prior
+        self.is_global = self.spec.is_global or unpenalised
         if request.fixed:
             entries = layout.flat({name: ~np.isnan(value) for name, value in request.fixed.items()})
             self.held = self.held | (entries > 0)

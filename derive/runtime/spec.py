@@ -111,6 +111,7 @@ class Spec:
     prior: Prior | None = None
     closed_forms: Sequence[ClosedForm] = ()
     is_global: bool = False
+    is_global_unpenalised: bool = False  # proved only for when the prior is switched off
     has_series: bool = False  # a sum over a counter adds an axis of its own
     reads_rows_once: bool = False  # the derivatives need only statistics that no parameter enters
     requirements: Sequence[Requirement] = ()

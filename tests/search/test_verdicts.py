@@ -300,3 +300,12 @@ def test_a_curved_ridge_is_not_a_maximum():
 def test_values_whose_squares_overflow_are_named_as_the_cause(module, unit):
     with pytest.raises(DataError, match="other units"):
         module.fit((DOSES + 1) * unit)
+
+
+def test_a_knot_is_found_with_a_slope_held():
+    at = np.linspace(40, 340, 30)
+    outcome = 450 + 7 * np.maximum(at - 215, 0) + 20 * np.sin(at)
+    module = with_normal_errors(a + b * Max(x - c, 0), a, b, c)
+    free = module.fit(at, outcome)
+    held = module.fit(at, outcome, fixed={"b": free.params["b"]})
+    assert_allclose(list(held.params.values()), list(free.params.values()), rtol=1e-7)
