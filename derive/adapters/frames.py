@@ -32,12 +32,12 @@ def to_pandas(frame: Any, keys: Sequence[Any]) -> Any:
         frame = pandas.DataFrame({key: frame[key] for key in keys})
     if isinstance(frame, pandas.DataFrame):
         return frame[list(keys)].reset_index(drop=True).rename(columns=str)
-    frame = narwhals.from_native(frame, pass_through=True)
-    if not isinstance(frame, narwhals.DataFrame):
+    if not narwhals.dependencies.is_into_dataframe(frame):
         raise DataError(
             "A formula needs a frame in memory. Call .compute() or .collect() first, or pass the "
             "columns instead: fit(frame[[...]], frame[...])."
         )
+    frame = narwhals.from_native(frame, eager_only=True)
     columns = {key: frame[key].to_numpy() for key in keys}
     for key in keys:
         if (kind := frame.schema[key]) == narwhals.Enum:

@@ -31,12 +31,12 @@ def choose_columns(
     """`named`, and columns for every argument that is not `settled`, where only one choice fits."""
     chosen = dict(named)
     unnamed = [c for c in spec.data if c.name not in named and c.name not in settled]
-    used = [table[name] for name in itertools.chain(taken, *named.values())]
+    used = {table[name] for name in itertools.chain(taken, *named.values())}
     for column in unnamed:
         same = [field for field in table.matching(column.name) if field not in used]
         if same and not is_matrix(column):
             chosen[column.name] = [table[column.name].name]
-            used += same
+            used.update(same)
     free = [field for field in variables_of(table) if field not in used]
     vectors = [c for c in unnamed if c.name not in chosen and not is_matrix(c)]
     for column, field in zip(vectors, _only_choice(spec, table, vectors, free), strict=True):
@@ -47,7 +47,7 @@ def choose_columns(
         if len(matrices) > 1 or not numeric:
             raise _unclear(table, matrices, "no one choice of columns fits", free)
         chosen[matrices[0]] = [field.name for field in numeric]
-        used = [table[name] for name in itertools.chain(taken, *chosen.values())]
+        used = {table[name] for name in itertools.chain(taken, *chosen.values())}
         if left := [field for field in table.fields if field not in used and field.name]:
             table.source.note(f"{matrices[0]} leaves out {names_of(left)}.")
     return {column.name: chosen[column.name] for column in spec.data if column.name in chosen}
@@ -97,7 +97,7 @@ def formula_columns(formula: str, table: Table, named: Headers, taken: Sequence[
     """The columns that a formula uses, spelt as it spells them."""
     from derive.adapters.terms import parse_formula
 
-    used = [table[name] for name in itertools.chain(taken, *named.values())]
+    used = {table[name] for name in itertools.chain(taken, *named.values())}
     free = [field for field in variables_of(table) if field not in used]
     terms = parse_formula(formula, [])
     written = {table[name]: name for name in terms.left_columns + terms.right_columns}

@@ -6,7 +6,6 @@ import sys
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 
 class TableError(ValueError):
@@ -33,7 +32,6 @@ class Source:
         print(f"{self}: {text}", file=sys.stderr)
 
 
-@lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     """A name without the differences of case and spacing that people do not mean."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

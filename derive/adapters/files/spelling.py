@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 
 MISSING = r"|na|n/a|#n/a|nan|null|\.|\?"
 TRUE, FALSE = "true|yes", "false|no"
@@ -20,8 +21,13 @@ NUMBER = {
 }
 
 
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
 def spelt(cell: str, pattern: str) -> bool:
-    return re.fullmatch(pattern, cell, re.IGNORECASE) is not None
+    return _compiled(pattern).fullmatch(cell) is not None
 
 
 def possible_marks(cell: str) -> list[str]:
@@ -30,15 +36,10 @@ def possible_marks(cell: str) -> list[str]:
 
 
 def is_number(cell: str) -> bool:
-    return bool(possible_marks(cell))
+    return spelt(cell, NUMBER["."]) or spelt(cell, NUMBER[","])
 
 
 def proven_marks(cells: Iterable[str]) -> list[str]:
     """The decimal marks that some cell cannot do without, the commonest first."""
     counts = Counter(marks[0] for cell in cells if len(marks := possible_marks(cell)) == 1)
     return [mark for mark, _ in counts.most_common()]
-
-
-def as_float(cell: str, mark: str) -> float:
-    digits = re.sub(f"[{OTHER_MARK[mark]}{SPACERS}]", "", cell)
-    return float(digits.replace(mark, ".").replace("−", "-"))

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -65,9 +67,16 @@ class Table:
             self.source.note(f"left out as empty: {rows_of(self.rows[inner])}.")
         return self.without(empty)
 
+    @cached_property
+    def _by_name(self) -> dict[str, list[Field]]:
+        found = defaultdict(list)
+        for field in self.fields:
+            found[folded(field.name)].append(field)
+        return found
+
     def matching(self, name: str) -> list[Field]:
-        exact = [field for field in self.fields if field.name == name]
-        return exact or [field for field in self.fields if folded(field.name) == folded(name)]
+        alike = self._by_name.get(folded(name), [])
+        return [field for field in alike if field.name == name] or alike
 
     def __getitem__(self, name: str) -> Field:
         found = self.matching(name)
