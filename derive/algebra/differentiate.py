@@ -13,6 +13,7 @@ from derive.algebra.ir import (
     Element,
     Graph,
     Kind,
+    elements,
     has_data,
     is_kind,
     rename,
@@ -32,8 +33,23 @@ def differentiate(graph: Graph, expr: Expr, wrt: Element) -> Expr:
     if wrt.tensor not in tensors(expr):
         return sp.S.Zero
     if (expr, wrt) not in graph.derivatives:
-        graph.derivatives[expr, wrt] = _derivative(graph, expr, wrt)
+        graph.derivatives[expr, wrt] = _by_entry(_derivative(graph, expr, wrt))
     return graph.derivatives[expr, wrt]
+
+
+def _by_entry(slope: Expr) -> Expr:
+    """One term for each fixed entry, as in β[0]. Nested, their deltas would multiply out later."""
+
+    def is_entry(factor: Expr) -> bool:
+        return is_kind(factor, Kind.DELTA) and any(index.position for index in factor.indices)
+
+    if not any(map(is_entry, elements(slope))):
+        return slope
+    groups: dict[Expr, list[Expr]] = defaultdict(list)
+    for term in sums.distribute(slope, lambda part: any(map(is_entry, elements(part)))):
+        rest, entry = sums.partition(term, is_entry)
+        groups[entry].append(rest)
+    return Add(*(entry * Add(*rests) for entry, rests in groups.items()))
 
 
 def _derivative(graph: Graph, expr: Expr, wrt: Element) -> Expr:
@@ -75,6 +91,9 @@ def _of_element(graph: Graph, element: Element, wrt: Element) -> Expr:
         a, b = (graph.fresh(axis) for axis in tensor.axes[-2:])
         slope = differentiate(graph, graph.opened(tensor(*batch, a, b))[0], wrt)
         return -sums.total(graph, tensor(*batch, row, a) * slope * tensor(*batch, b, column), a, b)
+    general, labels = graph.unlabelled(element)
+    if labels:
+        return rename(differentiate(graph, general, wrt), labels)
     body, bound = graph.opened(element)
     slope = differentiate(graph, body, wrt)
     match tensor.kind:

@@ -6,7 +6,7 @@ import itertools
 import random
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import inf
 from typing import Any
 
@@ -21,6 +21,8 @@ Number = Any  # mpmath's numbers have no type annotations
 Positions = Mapping[Index, int]
 # What mpmath raises at a point where an expression has no real value.
 UNDEFINED = (ArithmeticError, ValueError, TypeError, mpmath.libmp.NoConvergence)
+# `lambdify` would call mpmath's incomplete beta function without regularising it.
+_CORRECTIONS = {"betainc_regularized": partial(mpmath.betainc, regularized=True)}
 
 
 @dataclass
@@ -186,4 +188,4 @@ def _numeric(function: Any, fixed: tuple[int | None, ...]) -> Callable[..., Numb
         return lambda *values: (all if function is sp.And else any)(values)
     slots = sp.symbols(f"slot:{len(fixed)}")
     arguments = [slot if value is None else value for slot, value in zip(slots, fixed, strict=True)]
-    return sp.lambdify(slots, fn.plain(function(*arguments)), "mpmath")
+    return sp.lambdify(slots, fn.plain(function(*arguments)), [_CORRECTIONS, "mpmath"])

@@ -247,6 +247,15 @@ class Graph:
         mapping = dict(zip(tensor.formals + tensor.bound, element.indices + bound, strict=True))
         return rename(tensor.body, mapping), bound
 
+    def unlabelled(self, element: Element) -> tuple[Element, dict[Index, Index]]:
+        """A reduction over rows at fresh indices in place of labels, and the way back.
+
+        Opened at this row's class, it would confuse that with the class of each row that it sums.
+        """
+        labels = [i for i in element.indices if i.label and element.tensor.kind in OVER_ROWS]
+        fresh = {label: self.fresh(label.axis) for label in labels}
+        return rename(element, fresh), {index: label for label, index in fresh.items()}
+
     def define(
         self,
         kind: Kind,

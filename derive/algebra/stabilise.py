@@ -87,7 +87,7 @@ class Stabiliser:
                 exponents.append(power * self.log(base))
             elif factor.is_Number and not 1e-100 < abs(factor) < 1e100:
                 kept.append(sp.sign(factor))
-                exponents.append(self.log(abs(factor)))
+                exponents.append(sp.Rational(self.log(abs(factor))))  # exp takes a Float out
             elif isinstance(base, sp.gamma):
                 kept.append(sp.gamma(self.value(base.args[0])) ** self.value(power))
             else:

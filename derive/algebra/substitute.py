@@ -31,6 +31,9 @@ def redefine(graph: Graph, element: Element, change: Callable[[Expr], Expr]) -> 
         entry = change(graph.opened(tensor(*element.indices[:-2], row, column))[0])
         actual = dict(zip((row, column), element.indices[-2:], strict=True))
         return rename(sums.inverse(graph, entry, row, column), actual)
+    general, labels = graph.unlabelled(element)
+    if labels:
+        return rename(redefine(graph, general, change), labels)
     body, bound = graph.opened(element)
     body = change(body)
     match tensor.kind:

@@ -32,7 +32,8 @@ def evaluated(expr: Expr, domains: Mapping[str, Domain]) -> Expr:
     except (ArithmeticError, NotImplementedError, TypeError, ValueError, sp.PolynomialError):
         result = None
     if result is None or result.has(*_UNFINISHED, sp.nan, sp.zoo, oo, -oo, sp.I):
-        raise unsupported(expr, "no closed form was found for it. Write it out as a formula.")
+        remedy = "Write it out as a formula" + ", or sum to a fixed number" * (expr.func is sp.Sum)
+        raise unsupported(expr, f"no closed form was found for it. {remedy}.")
     return result.xreplace(shown)
 
 

@@ -11,7 +11,7 @@ from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.diagonal import DiagMatrix
 
 from derive.algebra import sums
-from derive.algebra.ir import Index, rename
+from derive.algebra.ir import Graph, Index, Kind, elements, rename
 from derive.algebra.stabilise import stabilise
 from derive.language.errors import unsupported
 from derive.language.shapes import Extent, plain_size
@@ -20,6 +20,32 @@ if TYPE_CHECKING:
     from derive.language.translate import Scope, Translator
 
 _HIGHEST_POWER = 8
+
+
+def with_inverses(graph: Graph, expr: Expr) -> Expr:
+    """Undoes SymPy's habit of writing a small matrix's inverse as cofactors over a determinant."""
+    entries = [e for e in elements(expr) if e.tensor.symmetric and e.tensor.body is None]
+    for tensor, batch in dict.fromkeys((e.tensor, e.indices[:-2]) for e in entries):
+        axis = tensor.axes[-1]
+        if not 2 <= (axis.length or 0) <= 4 or tensor.kind is not Kind.PARAM:
+            continue
+        at = [Index(axis, number, position=True) for number in range(axis.length or 0)]
+        matrix = sp.Matrix([[tensor(*batch, i, j) for j in at] for i in at])
+        determinant = matrix.det(method="berkowitz").expand()
+        multiples = {part: part.primitive() for part in expr.atoms(sp.Add)}
+        if not any(body in (determinant, -determinant) for _, body in multiples.values()):
+            continue
+        a, b = graph.fresh(axis), graph.fresh(axis)
+        size = sp.exp(sums.logdet(graph, tensor(*batch, a, b), a, b))
+        inverse = sums.inverse(graph, tensor(*batch, a, b), a, b)
+        named = {determinant: size}
+        for i, j in itertools.combinations_with_replacement(range(len(at)), 2):
+            cofactor = matrix.cofactor(i, j, method="berkowitz").expand()
+            named[cofactor] = size * rename(inverse, {a: at[i], b: at[j]})
+        named |= {-old: -new for old, new in named.items()}
+        scaled = {part: c * named[body] for part, (c, body) in multiples.items() if body in named}
+        expr = expr.xreplace(named | scaled)
+    return expr
 
 
 class Matrices:

@@ -17,6 +17,7 @@ from derive.algebra.substitute import substitute
 from derive.language.branches import assuming, split_support
 from derive.language.domains import Domain
 from derive.language.errors import ModelError, quoted
+from derive.language.matrices import with_inverses
 from derive.language.statement import Statement, name_of
 from derive.language.translate import Translator
 
@@ -67,7 +68,7 @@ def lower(statement: Statement) -> Problem:
 def _translated(translator: Translator) -> tuple[Expr, Expr, Expr, list[Expr]]:
     """The log-density as written and on its support, the log-prior, and the support."""
     statement, labels = translator.statement, translator.labels
-    as_written = translator.scalar(statement.logpdf, labels)
+    as_written = with_inverses(translator.graph, translator.scalar(statement.logpdf, labels))
     density, implied = split_support(as_written)
     prior, limits = split_support(translator.scalar(statement.prior, {}))
     support = sp.And(translator.condition(statement.support, labels), *implied, *limits)

@@ -23,7 +23,9 @@ from derive.language.spellings import SPELLINGS
 from derive.language.statement import Statement, name_of
 
 Scope = Mapping[object, Index]
-MOST_TERMS_TO_WRITE_OUT = 200
+LONGEST_SERIES = 10_000
+_LONGEST_SHORT_SERIES = 4  # which is written out, so that closed forms can be found
+_MOST_TERMS_TO_WRITE_OUT = 50
 _WHOLE_NUMBERS = (sp.S.Integers, sp.S.Naturals, sp.S.Naturals0)
 
 
@@ -43,7 +45,8 @@ class Translator:
         }
         self.domains: dict[str, Domain] = {}
         self.leaves: dict[str, Tensor] = {}
-        self._slopes: dict[str, Tensor] = {}
+        self._implicit: dict[object, Tensor] = {}  # leaves that no one declares
+        self._counters: dict[object, Expr] = {}  # the values of the series being translated
         self._used: set[str] = set()
         constants = {symbol: _constant_domain(symbol) for symbol in statement.constants}
         kinds = {Kind.DATA: statement.data, Kind.PARAM: statement.params, Kind.CONSTANT: constants}
@@ -72,10 +75,12 @@ class Translator:
             return _decimal(expr)
         if isinstance(expr, sp.Number | sp.NumberSymbol) or expr is sp.zoo:
             return expr
+        if isinstance(expr, sp.Symbol | sp.Idx) and key_of(expr) in self._counters:
+            return self._counters[key_of(expr)]
         if isinstance(expr, sp.Idx) or (expr.is_Symbol and key_of(expr) in scope):
             raise ModelError(
                 f"The index {expr} can only be a subscript, not a number, "
-                f"unless it runs over at most {MOST_TERMS_TO_WRITE_OUT} fixed values."
+                "unless it is summed between fixed numbers."
             )
         if isinstance(expr, sp.Indexed):
             return self._indexed(expr, scope)
@@ -149,7 +154,7 @@ class Translator:
             raise ModelError(f"{expr} needs a column of a Design, such as Slope(X[j]).")
         name, axes = column.tensor.name, column.tensor.axes
         slope = Tensor(Kind.SLOPE, name, axes, False, Range(0, 1, False, False), True)
-        return self._slopes.setdefault(name, slope)(*column.indices)
+        return self._implicit.setdefault(name, slope)(*column.indices)
 
     def _delta(self, expr: sp.KroneckerDelta, scope: Scope) -> Expr:
         sides = expr.args[:2]
@@ -219,7 +224,9 @@ class Translator:
         extents = self._extents_under(body, variable)
         is_whole = {extent.size for extent in extents} == {span.size}
         if span.size.is_Integer and not (is_whole and _only_subscripts(body, variable)):
-            if span.size > MOST_TERMS_TO_WRITE_OUT:
+            if not extents and _LONGEST_SHORT_SERIES < span.size <= LONGEST_SERIES:
+                return self._series(expr.func, body, variable, span, scope)
+            if span.size > _MOST_TERMS_TO_WRITE_OUT:
                 return self._evaluated(expr, scope)
             terms = [body.xreplace({variable: ends[0] + at}) for at in range(span.size)]
             return self.scalar((sp.Add if expr.func is sp.Sum else sp.Mul)(*terms), scope)
@@ -243,6 +250,22 @@ class Translator:
         for skipped in range(span.first - whole.first):
             total -= rename(term, {index: Index(index.axis, skipped, position=True)})
         return sp.exp(total) if is_product else total
+
+    def _series(self, kind: type, body: Expr, variable: Expr, span: Extent, scope: Scope) -> Expr:
+        """A sum or product whose terms are numbered, such as Σⱼ λʲ / j!."""
+        index, outer = self.graph.fresh(self.shapes.axis(span.size)), self._counters
+        values = Range(0, int(span.size) - 1, False, False)
+        counter = self._implicit.setdefault(
+            index.axis, Tensor(Kind.COUNTER, "", (index.axis,), False, values, True)
+        )
+        first = self.scalar(span.first, scope)
+        self._counters = outer | {key_of(variable): first + counter(index)}
+        term = self.scalar(body, scope)
+        self._counters = outer
+        if kind is sp.Product:
+            logs = stabilise(self.graph, sp.log(term, evaluate=False))
+            return sp.exp(sums.total(self.graph, logs, index))
+        return sums.total(self.graph, stabilise(self.graph, term), index)
 
     def _extents_under(self, body: Expr, variable: Expr) -> list[Extent]:
         """The extent of each array that `variable` subscripts."""

@@ -17,6 +17,7 @@ from derive.algebra.ir import (
     in_order,
     is_kind,
     params_of,
+    rename,
     tensors,
 )
 from derive.algebra.limits import floored
@@ -42,6 +43,9 @@ def separate(graph: Graph, expr: Expr, param: Tensor) -> Expr:
     def outside(element: Element) -> Expr:
         if param not in element.tensor.uses:
             return element
+        general, labels = graph.unlabelled(element)
+        if labels:
+            return rename(outside(general), labels)
         if element.tensor.kind is Kind.ROW_SUM:
             summed = sums.row_total(graph, by_cases(graph.opened(element)[0], _MOST_FLAGS))
             return map_elements(summed, lambda statistic: _on_log_scale(graph, statistic))

@@ -1,5 +1,6 @@
 """Whatever is typed has the value and the derivatives that SymPy and mpmath give it."""
 
+import functools
 import itertools
 
 import mpmath
@@ -7,11 +8,13 @@ import numpy as np
 import pytest
 import sympy as sp
 from sympy import Abs, Eq, Max, Min, Ne, Piecewise, erf, erfc, exp, log, pi, sqrt
+from sympy.codegen.cfunctions import expm1
 
 from derive import Count, Model, NonNegative, Positive, Real
 
 x, k, a, b, j = sp.symbols("x k a b j")
 z = (x - a) / b
+REGULARISED = functools.partial(mpmath.betainc, regularized=True)
 
 
 def compiled(expr, domain=Positive, **more):
@@ -21,7 +24,9 @@ def compiled(expr, domain=Positive, **more):
 
 def assert_matches(module, exact, rows, at, rtol=1e-9):
     """`exact` is evaluated in mpmath, with digits to spare for its differences."""
-    function = sp.lambdify((x, k, a, b), exact, "mpmath")
+    function = sp.lambdify(
+        (x, k, a, b), exact, [{"mpmath": mpmath, "betainc_regularized": REGULARISED}, "mpmath"]
+    )
     params, columns = dict(zip("ab", at, strict=True)), np.transpose(rows)
 
     def total(*values):
@@ -47,7 +52,7 @@ TERMS = [
     x**a * b**x + (a * x) ** b + 2**a + (a - x) ** k + (x / b) ** 0.123456789,
     log((a - 2) * (x - 5) / b) + log(-(b**k) / log(a / 2)),
     log(sp.binomial(k + b, k) * sp.beta(a + k, b) * sp.rf(a, k) * sp.ff(b + 9, k)),
-    log(sp.binomial(1000, k) * a**k + b * sp.gamma(a + 400) / sp.gamma(400)),
+    log(sp.binomial(1000, k) * b**k + a**2 * sp.gamma(b + 400) / sp.gamma(400)),
     sp.digamma(a * x) + sp.trigamma(b) + sp.harmonic(k) * a + sp.gamma(a - 2),
     log(erf(x * b)) + erfc(z) + log(erf(z + 1) - erf(z)) + sp.erfinv(a / 2),
     log(sp.besseli(0, a * x) * sp.besseli(k, b) * sp.besselk(1, b * x)) + sp.besseli(1, z),
@@ -65,7 +70,9 @@ TERMS = [
     + sp.sec(a),
     log(sp.sech(z) ** 2) + log(sp.sinh(b * x)) + log(sp.tanh(b * x)) + log(1 - sp.tanh(z) ** 2),
     log(b, 10) + log(a * x, 2) + 1.38e-23 * a / (1e-23 * b) + x * sp.EulerGamma * sp.floor(x) * a,
-    log(sp.Sum(b**j / sp.factorial(j) ** a, (j, 0, 6))) + sp.Product(1 + a * j * x, (j, 1, 3)),
+    log(sp.Sum(b**j / sp.factorial(j) ** a, (j, 0, 6)))
+    + sp.Product(1 + a * j * x, (j, 1, 3))
+    + sp.Sum(1 / (b * j + x), (j, 2, 9)),
     log(sp.Derivative(1 - exp(-((x / b) ** a)), x)).doit(),
     (x**a - 1) / a + log(1 + a * x / b) / a + log(a / (1 - exp(-a * x))),
 ]
@@ -88,7 +95,7 @@ def test_value_and_derivatives(term):
     ("typed", "formula"),
     [
         (sp.Sum(log(b + j), (j, 0, k - 1)) * a, (sp.loggamma(b + k) - sp.loggamma(b)) * a),
-        (log(sp.Sum(exp(-a * j), (j, 0, sp.oo))) + b, b - log(1 - exp(-a))),
+        (log(sp.Sum(b**j / sp.factorial(j), (j, 1, sp.oo))) * a, a * log(exp(b) - 1)),
         (log(sp.Integral(j**b * exp(-j), (j, 0, x))) * a, log(sp.lowergamma(b + 1, x)) * a),
         (log(sp.Derivative(exp(a * x**b), x)), log(a * b * x ** (b - 1)) + a * x**b),
     ],
@@ -106,7 +113,7 @@ LOGISTIC = [
 NORMAL = [(1 + erf(z / sqrt(2))) / 2, erfc(-z / sqrt(2)) / 2, 1 - 0.5 * erfc(z / 2**0.5)]
 SPELLINGS = {
     "logistic": (LOGISTIC, -log(1 + exp(-z)), -log(1 + exp(z))),
-    "normal": (NORMAL, log(erfc(-z / sqrt(2)) / 2), log(erfc(z / sqrt(2)) / 2)),
+    "normal": (NORMAL, *(log(erfc(s * z / sqrt(2), evaluate=False) / 2) for s in (-1, 1))),
     "extreme": ([1 - exp(-exp(z)), 1 - exp(-exp(x / b) / exp(a / b))], None, -exp(z)),
 }
 
@@ -115,7 +122,7 @@ SPELLINGS = {
 def test_spellings_agree_in_deep_tails(family):
     spellings, lower, upper = SPELLINGS[family]
     if lower is None:
-        lower = log(-sp.Function("expm1")(-exp(z)))
+        lower = log(-expm1(-exp(z)))
     far = [
         (-900.0, 1),
         (-40.0, 1),
