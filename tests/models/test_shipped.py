@@ -128,3 +128,9 @@ def test_a_planted_wrong_derivative_fails(name):
     for stage in (1, 2):
         with pytest.raises(AssertionError):
             check_derivatives(with_planted_fault(module, stage), reference, data)
+
+
+@pytest.mark.parametrize("name", ["uniform", "pareto", "gev"])
+def test_a_row_outside_the_fitted_support_has_no_density(name):
+    module, _, (x,) = case(name)
+    assert module.fit(x).log_density([1e-3 if name == "pareto" else -50]) == -np.inf
