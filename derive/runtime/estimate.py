@@ -141,7 +141,7 @@ class Estimate:
         Extended precision needs no such basis, and gets one only if `rebased`.
         """
         objective = Objective(self.layout, data.rows.changed())
-        if rebased or not self.precise:
+        if (rebased or not self.precise) and not held.all():
             objective = objective.on(conditioned(objective, data, held))
         objective = objective.on(objective.rows.changed(precise=self.precise))
         values = objective.from_user(self.layout.named(self.vector))

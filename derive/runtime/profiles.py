@@ -44,6 +44,7 @@ class Profile:
         self.centre = float(estimate.vector[entry])
         self.stderr = math.sqrt(abs(covariance[entry, entry]))
         self.is_smooth = not (estimate.irregular.any() or any(p.kinked for p in layout.spec.params))
+        self._noise = 0.0  # of the latest height
         self._ridge = {self.centre: estimate.vector}
         self._lean = np.nan_to_num(covariance[entry] / covariance[entry, entry])
 
@@ -54,12 +55,18 @@ class Profile:
         """
         if value == self.centre:
             return self.top
-        ending = self._climbed(value) if self.is_smooth else None
-        if ending and (ending.end in _SETTLED or ending.point.value > enough):
-            return ending.point.value
-        if ending and self.layout.spec.mixture:
+        ending = None if self.estimate.irregular.any() else self._climbed(value)
+        if ending is None:
+            return self._searched(value)
+        reached = ending.point.value
+        if ending.end is End.UNBOUNDED:
+            return math.inf
+        if self.is_smooth and (ending.end in _SETTLED or reached > enough):
+            return reached
+        if self.layout.spec.mixture:
             return math.nan  # a fresh search would only swap the components
-        return self._searched(value)
+        # Between corners there are many small hills, and either way may find the higher.
+        return (np.fmax if ending.end in _SETTLED else np.maximum)(self._searched(value), reached)
 
     def _starts(self, value: float) -> list[Array]:
         """Along the ridge as it has run so far, and straight from its nearest point."""
@@ -93,15 +100,19 @@ class Profile:
         if not points:
             return None
         ending = climb(self.terrain, max(points, key=lambda point: point.value))
+        self._noise = ending.point.noise
         if ending.end is End.MAXIMUM:
             self._ridge[value] = self.layout.flat(objective.for_user(ending.point.values))
         return ending
 
     def _searched(self, value: float) -> float:
         """By the whole solver, which knows corners and edges and can find a start."""
-        fixed = self.estimate.held_values(self.held, self._starts(value)[1])
+        start, estimate = self._starts(value)[1], self.estimate
+        fixed = estimate.held_values(self.held, start)
+        unwanted = self.layout.named(self.held | estimate.on_edge)  # no search can start on an edge
+        free = {n: v for n, v in self.layout.named(start).items() if not unwanted[n].any()}
         try:
-            return Solver(self.layout, self.data, Request({}, fixed)).solve().point.value
+            return Solver(self.layout, self.data, Request(free, fixed)).solve().point.value
         except NoSupportError:
             return -math.inf
         except FitError:
@@ -155,7 +166,7 @@ class Profile:
         latest = [inner, outer]
         for turn in range(_MOST_PROFILE_STEPS):
             (a, at_a), (b, at_b) = latest[-2:]
-            if abs(at_b) < 1e-8:
+            if abs(at_b) < 1e-8 + min(self._noise, 1e-3):
                 return b
             trial = b - at_b * (b - a) / (at_b - at_a) if at_b != at_a else math.nan
             low, high = sorted((inner[0], outer[0]))
@@ -163,11 +174,14 @@ class Profile:
                 trial = (low + high) / 2
             if not low < trial < high or high - low < 1e-9 * abs(trial - self.centre):
                 break
-            if sum(math.isnan(excess) for _, excess in latest) > _MOST_FAILURES:
-                return math.nan
+            if math.isnan(outer[1]) and sum(math.isnan(e) for _, e in latest) > _MOST_FAILURES:
+                break
             latest.append((trial, self._excess(trial, reach)))
             inner, outer = (latest[-1], outer) if latest[-1][1] < 0 else (inner, latest[-1])
-        return math.nan if math.isnan(outer[1]) else inner[0]
+        # The ends close in on a jump in the likelihood, or on where the maximisation fails.
+        failed = math.isnan(outer[1]) and inner[1] < -1e-3
+        collapsed = abs(inner[0] - self.centre) < 1e-6 * self.stderr and math.isfinite(outer[1])
+        return math.nan if failed or collapsed else inner[0]
 
 
 def _share_out(shares: Array, held: Array) -> None:

@@ -12,6 +12,7 @@ from derive.generated import (
     bernoulli,
     categorical,
     gamma,
+    gev,
     laplace,
     linear_regression,
     logistic_regression,
@@ -122,6 +123,23 @@ def test_a_median_has_a_profile_interval():
     fit = laplace.fit(x)
     for end in profiled(fit)["loc"]:
         assert len(x) * np.log(np.abs(x - end).mean() / fit.params["scale"]) == pytest.approx(FALL)
+
+
+def test_a_slope_past_a_knot():
+    x, y, slope, knot = sp.symbols("x y slope knot")
+    logpdf = -((y - slope * sp.Max(x - knot, 0)) ** 2) / 2
+    model = Model("stick", logpdf=logpdf, data={x: Real, y: Real}, params={slope: Real, knot: Real})
+    at = np.linspace(0, 10, 30)
+    seen = 2 * np.maximum(at - 4, 0) + np.random.default_rng(0).normal(size=30)
+    fit, arms = model.compile().fit(at, seen), np.maximum(at - np.linspace(2, 6, 8001)[:, None], 0)
+    for end in profiled(fit, params="slope")["slope"]:
+        fall = fit.loglik + ((seen - end * arms) ** 2).sum(axis=1).min() / 2
+        assert fall == pytest.approx(FALL, abs=1e-3)
+
+
+def test_no_end_is_made_up_where_the_likelihood_has_no_bound():
+    fit = gev.fit([0, 2, 3, 4, 5, 6, 7, 10])  # it has none below xi = -1
+    assert not np.isfinite(profiled(fit, params="xi", side="lower", level=0.975)["xi"][0])
 
 
 def test_every_share_of_a_simplex_has_the_interval_of_its_own_coin():
