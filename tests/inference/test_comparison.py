@@ -18,6 +18,7 @@ from derive.generated import (
     logistic_regression,
     lognormal,
     multinomial_naive_bayes,
+    multivariate_normal,
     normal,
     poisson,
     poisson_mixture,
@@ -63,6 +64,12 @@ def test_a_special_case_may_be_another_model():
     assert fit.lr_test(exponential.fit(AMOUNTS)) == pytest.approx(fit.lr_test(fixed={"shape": 1}))
     data = sample("qda")
     assert qda.fit(*data).lr_test(lda.fit(*data)).df == 6
+
+
+def test_no_correlation():
+    (X,) = sample("multivariate_normal")
+    test = multivariate_normal.fit(X).lr_test(fixed={"Sigma": {(1, 0): 0}})
+    assert test[:2] == pytest.approx((-N * np.log1p(-(np.corrcoef(X.T)[0, 1] ** 2)), 1))
 
 
 def test_a_value_on_the_edge_of_its_range_halves_the_p_value():

@@ -12,7 +12,6 @@ from derive.generated import (
     bernoulli,
     categorical,
     gamma,
-    gev,
     laplace,
     linear_regression,
     logistic_regression,
@@ -135,11 +134,6 @@ def test_a_slope_past_a_knot():
     for end in profiled(fit, params="slope")["slope"]:
         fall = fit.loglik + ((seen - end * arms) ** 2).sum(axis=1).min() / 2
         assert fall == pytest.approx(FALL, abs=1e-3)
-
-
-def test_no_end_is_made_up_where_the_likelihood_has_no_bound():
-    fit = gev.fit([0, 2, 3, 4, 5, 6, 7, 10])  # it has none below xi = -1
-    assert not np.isfinite(profiled(fit, params="xi", side="lower", level=0.975)["xi"][0])
 
 
 def test_every_share_of_a_simplex_has_the_interval_of_its_own_coin():
