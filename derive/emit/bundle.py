@@ -17,7 +17,7 @@ _PACKAGE = "derive.runtime"
 # The runtime is formatted, so a statement is found by its indentation, far quicker than by parsing:
 # its comments and decorators, its first line, and the lines that are indented or close a bracket.
 _STATEMENT = re.compile(r"(?m)^(?:[#@].*\n)*\w.*\n(?:(?:[ )\]}].*)?\n)*")
-_LATE_IMPORT = re.compile(rf"(?m)^ +from ({_PACKAGE}\.\w+) import (?:\([^)]*\)|.*)\n+")
+_LATE_IMPORT = re.compile(rf"(?m)^ +from ({_PACKAGE}[.\w]+) import (?:\([^)]*\)|.*)\n+")
 
 
 @dataclass(frozen=True)
@@ -30,20 +30,21 @@ class Piece:
 
 @cache
 def _source(module: str) -> str:
-    return (_RUNTIME / f"{module.rpartition('.')[2]}.py").read_text(encoding="utf-8")
+    path = _RUNTIME.joinpath(*module.split(".")[2:]).with_suffix(".py")
+    return path.read_text(encoding="utf-8")
 
 
 @cache
 def runtime_exports() -> dict[str, str]:
     """The names that generated code may import, each with the runtime module that has it."""
-    imports = filter(_imports_runtime, ast.walk(ast.parse(_source("__init__"))))
+    imports = filter(_imports_runtime, ast.walk(ast.parse(_source(f"{_PACKAGE}.__init__"))))
     return {alias.name: str(node.module) for node in imports for alias in node.names}  # type: ignore[attr-defined]
 
 
 @cache
 def runtime_functions() -> frozenset[str]:
     """The names that a generated function must avoid. A search is far quicker than a parse."""
-    sources = (_source(path.stem) for path in _RUNTIME.glob("*.py"))
+    sources = (path.read_text(encoding="utf-8") for path in _RUNTIME.rglob("*.py"))
     return frozenset(name for text in sources for name in re.findall(r"(?m)^def (\w+)", text))
 
 
@@ -72,7 +73,7 @@ class _Runtime:
         source = self._with_own_private_names(module)
         for text in _STATEMENT.findall(source.split('"""', 2)[2]):
             if text.startswith("if TYPE_CHECKING"):
-                for statement in ast.parse(text).body[0].body:  # type: ignore[attr-defined]
+                for statement in ast.parse(text).body[0].body:
                     self._note_import(statement, now=False)
             elif text.startswith(("import ", "from ")):
                 self._note_import(ast.parse(text).body[0], now=True)

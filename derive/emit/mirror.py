@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 import sympy as sp
 from sympy import Expr
 
@@ -10,6 +12,8 @@ from derive.algebra import sums
 from derive.algebra.ir import Kind, Range, Tensor, has_data, is_kind, params_of
 from derive.algebra.substitute import substitute
 from derive.language.problem import Problem
+from derive.solve.plan import Derivatives, Plan
+from derive.solve.planner import _likelihood
 
 SIGN = "sign"
 
@@ -18,7 +22,16 @@ def is_sign(expr: Expr) -> bool:
     return is_kind(expr, Kind.LET) and expr.tensor.name == SIGN
 
 
-def mirrored(problem: Problem) -> Expr | None:
+def in_one_call(plan: Plan) -> tuple[Expr, Derivatives]:
+    """The log-density and the derivatives to emit: the plan's own, unless the link is symmetric."""
+    problem = plan.problem
+    if (density := _mirrored(problem)) is None:
+        return problem.logpdf, plan.likelihood
+    total = sums.row_total(problem.graph, density)
+    return density, _likelihood(dataclasses.replace(problem, logpdf=density), total)
+
+
+def _mirrored(problem: Problem) -> Expr | None:
     """The log-density as one call, if the two outcomes differ only in the sign of its argument."""
     graph = problem.graph
     for name, y in problem.data.items():

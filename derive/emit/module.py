@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import ast
 import builtins
-import dataclasses
 import inspect
-from collections.abc import Iterable
 from dataclasses import dataclass
-from math import inf
 
 import sympy as sp
 from sympy import Expr
 
-from derive.algebra import sums
-from derive.algebra.ir import Axis, Index, Kind, Tensor, elements, params_of, tensors
+from derive.algebra.ir import Index, Kind, params_of, tensors
 from derive.algebra.notation import Notation
 from derive.algebra.substitute import substitute
 from derive.emit import formatting
@@ -24,16 +20,22 @@ from derive.emit.context import Context
 from derive.emit.distances import only_differences_matter
 from derive.emit.functions import Function, FunctionWriter
 from derive.emit.guards import fits_exactly_at_zero, row_barriers, support_barriers
-from derive.emit.mirror import NormalLogOdds, mirrored, with_one_tail
+from derive.emit.mirror import NormalLogOdds, in_one_call, with_one_tail
 from derive.emit.naming import Names, identifier
 from derive.emit.printer import ROW
 from derive.emit.prune import GUARDS
+from derive.emit.records import (
+    call,
+    coefficients_of,
+    column_record,
+    listing,
+    names_of,
+    parameter_record,
+)
 from derive.emit.sufficiency import find_sufficiency
 from derive.emit.waves import find_wave
-from derive.language.domains import Domain
 from derive.language.errors import ModelError
 from derive.solve.plan import Plan, Rule, Step, evaluation_order
-from derive.solve.planner import _likelihood
 
 _OWN_NAMES = """np rows block stats sums further_sums expected statistics expected_statistics
 derivatives prior_derivatives log_density prediction responsibilities features estimator sufficient
@@ -73,11 +75,8 @@ class Module:
 
     @property
     def runtime_names(self) -> list[str]:
-        lines = (
-            [line for function in self.functions for line in function.body]
-            + self.record
-            + self.sufficient
-        )
+        lines = [line for function in self.functions for line in function.body]
+        lines += self.record + self.sufficient
         tree = ast.parse("def body():\n" + "\n".join(lines))
         used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         for function in self.functions:
@@ -102,16 +101,13 @@ class ModuleWriter:
     def write(self) -> Module:
         plan, problem = self.plan, self.problem
         barriers = support_barriers(problem)
-        density, likelihood = problem.logpdf, plan.likelihood
-        if (one_call := mirrored(problem)) is not None:
-            density, total = one_call, sums.row_total(problem.graph, one_call)
-            likelihood = _likelihood(dataclasses.replace(problem, logpdf=density), total)
+        density, likelihood = in_one_call(plan)
         derivatives = write_derivatives(self.writer, "derivatives", "ℓ", likelihood, barriers)
         reads_again = bool(self.writer.passes)
         fields = {
             "name": repr(problem.statement.name),
-            "data": _list(map(self._column, problem.data)),
-            "params": _list(map(self._parameter, problem.params)),
+            "data": listing(column_record(problem, name) for name in problem.data),
+            "params": listing(parameter_record(plan, param) for param in problem.params),
             "constants": problem.constants and repr(problem.constants),
             "response": problem.response and repr(list(problem.response)),
             "derivatives": derivatives,
@@ -123,8 +119,8 @@ class ModuleWriter:
             "log_density": self._rowwise(
                 "log_density", density + row_barriers(problem), (), "The log-density of each row."
             ),
-            "requirements": _list(self._requirements()),
-            "limits": _list(self._limits()),
+            "requirements": listing(self._requirements()),
+            "limits": listing(self._limits()),
             "prediction": self._prediction(),
             "mixture": self._mixture(),
         }
@@ -160,73 +156,15 @@ class ModuleWriter:
     def _lacking(self) -> frozenset[str]:
         plan, problem = self.plan, self.problem
         steps = plan.steps + (plan.mixture.steps if plan.mixture else ())
-        present = {
+        present: dict[str, object] = {
             "mixture": plan.mixture,
             "corners": plan.kinked or not all(step.regular for step in steps),
             "frequency": any(find_wave(problem, param) for param in problem.params),
-            "coefficients": any(map(self._coefficients, problem.data.values())),
+            "coefficients": any(coefficients_of(problem, c) for c in problem.data.values()),
             "prior": plan.prior,
             **{domain.structure: True for domain in problem.domains.values()},
         }
         return frozenset(trait for trait in GUARDS if not present.get(trait))
-
-    def _coefficients(self, column: Tensor | Index) -> list[str]:
-        if isinstance(column, Index):
-            return []
-        found = [p.name for p in self.problem.params if self._is_coefficient(p, column)]
-        return found if found and self._only_in_linear_forms(column) else []
-
-    def _column(self, name: str) -> str:
-        column, domain = self.problem.data[name], self.problem.domains[name]
-        if isinstance(column, Index):
-            return _call("Column", repr(name), axes=_axes([column.axis]), structure=repr("label"))
-        coefficients = self._coefficients(column)
-        return _call(
-            "Column",
-            repr(name),
-            **_domain(domain, column),
-            integer=domain.integer and "True",
-            coefficients=coefficients and repr(coefficients),
-        )
-
-    def _users(self, leaf: Tensor) -> list[Tensor | None]:
-        """The definitions of the log-density that mention `leaf`, with None for the top level."""
-        problem = self.problem
-        tops = [problem.logpdf, *problem.support]
-        found: list[Tensor | None] = [None for top in tops if leaf in _mentioned(top)]
-        definitions = {tensor for top in tops for tensor in tensors(top) if tensor.body is not None}
-        return found + [tensor for tensor in definitions if leaf in _mentioned(tensor.body)]
-
-    def _only_in_linear_forms(self, column: Tensor) -> bool:
-        """Whether the runtime may change the basis of the column and of its coefficients."""
-        return len(column.axes) == 1 and all(
-            user is not None
-            and user.kind is Kind.SUM
-            and sums.is_linear_form(user.body)
-            and self._is_coefficient(params_of(user.body)[0], column)
-            for user in self._users(column)
-        )
-
-    def _is_coefficient(self, param: Tensor, column: Tensor) -> bool:
-        users = self._users(param)
-        return (
-            self.problem.domains[param.name].name == "Real"
-            and param.axes[-1:] == column.axes
-            and bool(users)
-            and all(
-                user and sums.is_linear_form(user.body) and column in user.uses for user in users
-            )
-        )
-
-    def _parameter(self, param: Tensor) -> str:
-        return _call(
-            "Parameter",
-            repr(param.name),
-            **_domain(self.problem.domains[param.name], param),
-            pinned=param in self.plan.pinned and "True",
-            frequency=(wave := find_wave(self.problem, param)) and repr(wave),
-            kinked=param in self.plan.kinked and "True",
-        )
 
     def _prior(self) -> str:
         if self.plan.prior is None:
@@ -239,16 +177,16 @@ class ModuleWriter:
             if tensor.kind is Kind.CONSTANT
             and substitute(self.problem.graph, prior, {tensor(): sp.S.Zero}) == 0
         )
-        return _call("Prior", function, strength=switches and repr(switches[0]))
+        return call("Prior", function, strength=switches and repr(switches[0]))
 
     def _steps(self, steps: tuple[Step, ...], prefix: str) -> str:
-        return _list(
-            _call(
+        return listing(
+            call(
                 "ClosedForm",
-                _names(step.params),
+                names_of(step.params),
                 write_step(self.writer, step, prefix),
-                needs=_names(step.needs),
-                assumes=_names(step.assumes),
+                needs=names_of(step.needs),
+                assumes=names_of(step.assumes),
                 kind=step.rule.name.lower() in ("edge", "corner", "quantile")
                 and repr(step.rule.name.lower()),
                 proved=not step.proved and "False",
@@ -280,7 +218,7 @@ class ModuleWriter:
                 name = self.names.function("in_support")
                 doc = "Whether each row meets a condition of the support."
                 self._rowwise(name, condition, (), doc, params=False)
-                requirements.append(_call("Requirement", repr(text), name))
+                requirements.append(call("Requirement", repr(text), name))
         return requirements
 
     def _limits(self) -> list[str]:
@@ -293,9 +231,7 @@ class ModuleWriter:
             scope.lines += formatting.statement("return ", code)
             doc = "The furthest that the support lets this parameter go."
             self.writer.add(name, "rows: Rows", (), "Array", doc, scope)
-            limits.append(
-                _call("Limit", repr(bound.param.name), name, upper=bound.upper and "True")
-            )
+            limits.append(call("Limit", repr(bound.param.name), name, upper=bound.upper and "True"))
         return limits
 
     def _prediction(self) -> str:
@@ -313,7 +249,7 @@ class ModuleWriter:
             context.relative = only_differences_matter(context.graph, formula, found.index)
         function = self._rowwise("prediction", formula, indices, doc)
         context.relative = set()
-        return _call("Prediction", repr(found.kind), repr(found.target), function)
+        return call("Prediction", repr(found.kind), repr(found.target), function)
 
     def _sufficient(self) -> str:
         writer, hoisted = self.writer, self.writer.context.hoisted
@@ -328,14 +264,14 @@ class ModuleWriter:
             scope.lines += formatting.statement("return ", f"{{{entries}}}")
             doc = "The functions of each row whose moments an accumulator keeps."
             writer.add("features", "block: Block", (), "dict[str, Array]", doc, scope)
-        return _call(
+        return call(
             "Sufficient",
-            columns=_list(repr(keys[tensor]) for tensor in found.columns),
+            columns=listing(repr(keys[tensor]) for tensor in found.columns),
             weighted_by={keys[tensor]: power for tensor, power in found.weighted_by.items()},
             features=computed and "features",
             statistics=(found.totals or found.class_totals) and "statistics",
-            totals=_list(repr(writer.statistics.namer(tensor)) for tensor in found.totals),
-            class_totals=_list(repr(writer.statistics.namer(t)) for t in found.class_totals),
+            totals=listing(repr(writer.statistics.namer(tensor)) for tensor in found.totals),
+            class_totals=listing(repr(writer.statistics.namer(t)) for t in found.class_totals),
         )
 
     def _mixture(self) -> str:
@@ -346,7 +282,7 @@ class ModuleWriter:
         shares = self._rowwise(
             "responsibilities", mixture.responsibility, (mixture.component,), doc
         )
-        return _call(
+        return call(
             "Mixture",
             repr(mixture.component.axis.name),
             shares,
@@ -357,40 +293,3 @@ class ModuleWriter:
 def _may_vanish(step: Step) -> bool:
     is_scale = step.rule is Rule.TWO_TERMS and step.params[0].range.low == 0
     return is_scale and fits_exactly_at_zero(step.roots[0])
-
-
-def _mentioned(expr: Expr) -> set[Tensor]:
-    return {element.tensor for element in elements(expr)}
-
-
-def _call(function: str, *arguments: str, **keywords: object) -> str:
-    """A call, without the keywords whose values are empty or False."""
-    named = [f"{key}={value}" for key, value in keywords.items() if value]
-    return f"{function}({', '.join([*arguments, *named])})"
-
-
-def _list(items: Iterable[str]) -> str:
-    text = ", ".join(items)
-    return text and f"[{text}]"
-
-
-def _names(params: Iterable[Tensor]) -> str:
-    return _list(repr(param.name) for param in params)
-
-
-def _axes(axes: Iterable[Axis]) -> str:
-    return _list(repr(axis.length or axis.name) for axis in axes)
-
-
-def _domain(domain: Domain, tensor: Tensor) -> dict[str, object]:
-    low, high, open_low, open_high = domain.range
-    ends = [
-        {inf: "np.inf", -inf: "-np.inf"}.get(end, f"{end!r}".removesuffix(".0"))
-        for end in (low, high)
-    ]
-    brackets = "[("[open_low] + "])"[open_high]
-    return {
-        "within": (low, high) != (-inf, inf) and _call("Bounds", *ends, repr(brackets)),
-        "axes": _axes(tensor.axes),
-        "structure": domain.structure != "entries" and repr(domain.structure),
-    }

@@ -11,7 +11,7 @@ from derive.algebra import functions as fn
 from derive.algebra import sums
 from derive.algebra.ir import Axis, Element, Index, Kind, Tensor, free_indices, is_kind, per_row
 from derive.algebra.layout import fraction, signed_terms
-from derive.algebra.signs import is_positive
+from derive.algebra.signs import is_positive, weak_sign
 from derive.emit.guards import Resolved
 from derive.emit.naming import snake_case
 
@@ -107,6 +107,8 @@ class Printer:
         ):
             taken = "*".join(self(mask, target) for mask in sp.Mul.make_args(masks))
             return "-" * negated + f"np.where({taken}, {self(rest, target)}, 0.0)"
+        if (inside := _under_one_root(expr)) is not None:
+            return f"({'-' * negated}np.sqrt({self(inside, target)}))"
         factors = [_over_one_number(factor) for factor in sp.Mul.make_args(expr)]
         divisor = sp.Mul(*(divisor for divisor, _ in factors))
         if divisor != 1 and sum(not whole.is_Number for _, whole in factors) > 1:
@@ -196,6 +198,17 @@ def _is_symmetric(tensor: Tensor) -> bool:
         return False
     row = inner[0].formals[-2]
     return len(filling) == 2 and any(f.tensor is bread.tensor and row in f.indices for f in filling)
+
+
+def _under_one_root(product: Expr) -> Expr | None:
+    """The square of √2 √a / (2 √b), for example, which people write under one sign."""
+    number, rest = product.as_coeff_Mul()
+    roots = sp.Mul.make_args(rest)
+    if not (number > 0 and roots[1:] and all(r.is_Pow and abs(r.exp) == sp.S.Half for r in roots)):
+        return None
+    if sum(weak_sign(root.base) <= 0 for root in roots) > 1:
+        return None  # two negative values would hide each other
+    return sp.Mul(number**2, *(root.base ** (2 * root.exp) for root in roots))
 
 
 def _over_one_number(expr: Expr) -> tuple[int, Expr]:

@@ -103,7 +103,8 @@ class Namer:
         ):
             return ["log_ratio"]
         if self._facts.is_residual(tensor(*tensor.formals)):
-            return ["residual"]
+            is_weight = tensor not in self._facts.stated and self.role.startswith("curvature")
+            return [self.role if is_weight else "residual"]
         if tensor.name in _KEPT_NAMES:
             return [tensor.name]
         if tensor.name == "row_factor":
@@ -131,7 +132,9 @@ class Namer:
             stem = self._describe(body.base)
             return [f"{stem}_squared" if body.exp == 2 else f"inverse_{stem}"]
         plain = (
-            f"{_function_name(body).partition('_')[0]}_term" if body.is_Function else tensor.name
+            f"{_function_name(body).removesuffix('_over')}_term"
+            if body.is_Function
+            else tensor.name
         )
         plain = "offset" if plain == sums.RESIDUAL else plain
         if isinstance(body, sp.exp):

@@ -161,14 +161,14 @@ class Accumulator:
             rows = self._rows(classes)
             data = Dataset(rows, classes, self.settings, self.dropped, None, self._headers)
             layout = layout_for(self.spec, tuple(rows.sizes.items()))
-            given = {"start": start, "fixed": fixed}
-            request = Request(*(read_values(layout, v or {}, name) for name, v in given.items()))
+            begin = read_values(layout, start or {}, "start")
+            request = Request(begin, read_values(layout, fixed or {}, "fixed"))
             solution = Solver(layout, data, request).solve()
             absent = {name: _NotKept(column) for name, column in rows.columns.items()}
             sealed = rows.changed(columns=absent)
             return Fit(layout, dataclasses.replace(data, rows=sealed), solution)
 
-    def _rows(self, classes: Mapping[str, Array]) -> StandIns:
+    def _rows(self, classes: Mapping[str, Array]) -> Rows:
         labels = classes[self._label].tolist() if self._label else [None]
         sets = {by: self._stand_ins(by, labels) for by, _ in self._moments}
         totals = {name: self._totals[name, None] for name in self.sufficient.totals}

@@ -120,7 +120,7 @@ class Grouping:
         solver = Lockstep(layout, fixed_for(layout), has_prior)
         if together and solver.applies and layout.size <= _MOST_LOCKSTEP_ENTRIES:
             _fit_together(solver, dataset, codes, fits)
-        for at in np.flatnonzero(status == ""):
+        for at in np.flatnonzero(status == "").tolist():
             self._fit_singly(at, dataset, fits)
         return dataclasses.replace(fits, status=status.astype(str))
 
@@ -138,7 +138,7 @@ class Grouping:
         fits.loglik[at], fits.status[at] = fit.loglik, fit.status
         for param in self.spec.params:
             name, shape = param.name, fits.params[param.name].shape[1:]
-            places = [np.arange(size) for size in shape]
+            places: list[Array] = [np.arange(size) for size in shape]
             if np.shape(fit.params[name]) != shape:  # the classes that the group lacks stay NaN
                 own = self._read(members).classes
                 for label in (c for c in self.spec.data if c.structure == "label"):

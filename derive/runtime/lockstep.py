@@ -212,8 +212,7 @@ def lockstep_maxima(solver: Lockstep, rows: Segments) -> Peaks:
     """Where a maximum need not be global, it counts only if climbs from far apart agree on it."""
     start = solver.plain_start(len(rows))
     if not solver.moving.any():
-        peaks = solver.peaks(rows, start)
-        return peaks._replace(verified=peaks.verified & all(s.proved for s in solver.steps))
+        return solver.peaks(rows, start)
     if solver.is_global:
         peaks = solver.peaks(rows, start)
         if (left := ~peaks.verified).any():

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import partial
 from math import inf
 
 import sympy as sp
 from sympy import Add, Expr
 
 from derive.algebra import functions as fn
-from derive.algebra.ir import Graph, Kind, Tensor, elements, is_kind, tensors
+from derive.algebra.ir import Element, Graph, Kind, Tensor, elements, is_kind, tensors
 from derive.algebra.rational import tidy
 from derive.algebra.signs import is_positive
 from derive.algebra.substitute import inline_lets
@@ -19,7 +20,7 @@ _U = sp.Dummy("u", real=True)
 
 def mean_by_integration(graph: Graph, logpdf: Expr, y: Tensor) -> Expr | None:
     """`logpdf` is a density of y over its whole domain, up to a factor that is free of y."""
-    density = inline_lets(graph, logpdf, lambda named: y in named.tensor.uses)
+    density = inline_lets(graph, logpdf, partial(_uses, y))
     if y.integer or any(y in element.tensor.uses for element in elements(density)):
         return None
     density = density.replace(fn.FlooredLog, sp.log)
@@ -43,11 +44,15 @@ def _centre(graph: Graph, logpdf: Expr, y: Tensor) -> Expr | None:
         slope = residual.body.diff(y())
         if slope == 0 or y in tensors(slope) or y in tensors(residual.body.xreplace({y(): 0})):
             continue
-        even = inline_lets(graph, logpdf, lambda named, r=residual: r in named.tensor.uses)
+        even = inline_lets(graph, logpdf, partial(_uses, residual))
         even = even.replace(fn.Magnitude, sp.Abs).xreplace({residual(): _U})
         if not any(y is e.tensor or y in e.tensor.uses for e in _known(even)) and _is_even(even):
             return -residual.body.xreplace({y(): 0}) / slope
     return None
+
+
+def _uses(tensor: Tensor, named: Element) -> bool:
+    return tensor in named.tensor.uses
 
 
 def _known(expr: Expr) -> list[Expr]:
