@@ -129,7 +129,7 @@ class Notation(ScalarPrinter):
         factors = [sp.S.NegativeOne] * negative + above + [1 / factor for factor in below]
         return self._contraction(Mul(*factors, evaluate=False), shape, ())
 
-    def element(self, element: Element, power: int = 1) -> Math:
+    def element(self, element: Element, power: Expr = 1) -> Math:
         tensor = element.tensor
         if tensor.body is None and tensor.kind not in (Kind.DELTA, Kind.SLOPE, Kind.COUNTER):
             return self.symbols.leaf(tensor, element.indices, power)

@@ -70,6 +70,7 @@ _LETTERS = {
 _LOGS: dict[type, type] = {sp.loggamma: sp.gamma, fn.LogNdtr: fn.Ndtr}
 _BY_NAME = (fn.Softplus, fn.Expit, fn.Sign)
 _CONSTANTS = {sp.pi: Math("π", r"\pi"), sp.oo: Math("∞", r"\infty"), sp.E: Math("e", "e")}
+_LARGEST = 1.79e308
 _LONGEST_EXPONENT = 12  # characters; past this, exp(...) reads better than a superscript
 
 
@@ -88,7 +89,7 @@ class ScalarPrinter:
     def __init__(self, symbols: Symbols) -> None:
         self.symbols = symbols
 
-    def element(self, element: Element, power: int = 1) -> Math:
+    def element(self, element: Element, power: Expr = 1) -> Math:
         raise NotImplementedError
 
     def is_operator(self, factor: Expr) -> bool:
@@ -182,6 +183,9 @@ class ScalarPrinter:
             return self._power(*expr.args)
         if expr.is_Relational:
             expr = expr.reversed if has_data(expr.rhs) and not has_data(expr.lhs) else expr
+            if expr.rhs.is_Number and expr.rhs >= _LARGEST:  # how a model tests for infinity
+                relation = "=" if expr.rel_op in (">", ">=") else "<"
+                return related(self.printed(expr.lhs), relation, _CONSTANTS[sp.oo])
             return related(self.printed(expr.lhs), expr.rel_op, self.printed(expr.rhs))
         if isinstance(expr, sp.And | sp.Or):
             word = type(expr).__name__.lower()
@@ -199,6 +203,13 @@ class ScalarPrinter:
     def _power(self, base: Expr, exponent: Expr) -> Math:
         if isinstance(base, Element) and exponent.is_Integer and exponent > 0:
             return self.element(base, int(exponent))
+        if (
+            is_kind(base, Kind.PARAM)
+            and (2 * exponent).is_Integer
+            and exponent > 0
+            and self.symbols.is_square(base.tensor.name)
+        ):
+            return self.element(base, exponent)
         if exponent == sp.S.Half:
             inner = self.printed(base)
             root = "√" + inner.within(Binding.ATOM).text

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from sympy import Expr
+
 from derive.algebra import typeset as ts
 from derive.algebra.ir import Axis, Index, Kind, Tensor
 from derive.algebra.typeset import Math
@@ -65,7 +67,7 @@ class Symbols:
     def count(self, *classes: Index) -> Math:
         return self.name(self.spare("n", "N", "m"), [self.index(k) for k in classes])
 
-    def leaf(self, tensor: Tensor, indices: Sequence[Index], power: int = 1) -> Math:
+    def leaf(self, tensor: Tensor, indices: Sequence[Index], power: Expr = 1) -> Math:
         """An entry of a parameter or of data. A row of the matrix X is the vector x."""
         name = tensor.name
         is_matrix = tensor.kind is Kind.DATA and len(tensor.axes) == 1 and len(name) == 1
@@ -74,17 +76,22 @@ class Symbols:
         subscripts = [self.row] * tensor.per_row + [self.index(index) for index in indices]
         return self.name(name, subscripts, power, self.accents.get(tensor))
 
+    def is_square(self, name: str) -> bool:
+        """Whether `name` is σ², and not the second of several σ."""
+        others = (ts.letter_of(other) for other in self._spelt if other != name)
+        return name in ("sigma2", "σ2") and {("σ", ""), ("σ", "1"), ("σ", "2")}.isdisjoint(others)
+
     def name(
         self,
         name: str,
         subscripts: Sequence[Math] = (),
-        power: int = 1,
+        power: Expr = 1,
         accent: Accent | None = None,
     ) -> Math:
         letter, suffix = ts.letter_of(name)
         if any(other != name and ts.letter_of(other) == (letter, suffix) for other in self._spelt):
             letter, suffix = name, ""
-        if name in ("sigma2", "σ2") and self._spelt.isdisjoint(("sigma", "σ", "sigma1", "σ1")):
+        if self.is_square(name):
             suffix, power = "", 2 * power
         base = accent(ts.word(letter)) if accent else ts.word(letter)
         own = (

@@ -18,7 +18,6 @@ from derive.algebra.ir import (
     labels_of,
     params_of,
     rename,
-    tensors,
 )
 from derive.algebra.rational import tidy
 from derive.algebra.scalars import Shape, evaluated
@@ -116,7 +115,7 @@ def write_second_order(page: Page, subject: Math, derivatives: Derivatives) -> N
 def _write_hessian(page: Page, subject: Math, hessian: Blocks) -> bool:
     blocks = {pair: written(page, pair, entry) for pair, entry in _non_zero(page, hessian).items()}
     formulas = [page.derivative(subject, pair, entry) for pair, entry in blocks.items()]
-    weights = (t for e in blocks.values() for t in tensors(e) if t in page.textbook.diagonals)
+    weights = page.textbook.diagonals
     printed = [right for _, right in formulas] + [page.math(weight.body) for weight in weights]
     if sum(len(side.text) for side in printed) > _LONGEST_HESSIAN:
         page.say("The second derivatives are too long to print. The generated code has them.")

@@ -68,8 +68,11 @@ def most_repeated(formulas: list[Expr], named: Container[Tensor]) -> Expr | None
 
     def deserves(bracket: Expr) -> bool:
         is_polynomial = bracket.is_polynomial() and not bracket.atoms(sp.Function)
+        is_log_ratio = all(isinstance(term.as_coeff_Mul()[1], sp.log) for term in bracket.args)
         size = written_size(bracket) + len(bracket.atoms(sp.Function))
-        is_plain = not (free_indices(bracket) or labels_of(bracket) or is_polynomial)
+        is_plain = not (
+            free_indices(bracket) or labels_of(bracket) or is_polynomial or is_log_ratio
+        )
         has_sums = any(tensor.kind in OVER_ROWS for tensor in tensors(bracket))
         return is_plain and not has_sums and size >= 4 and counts[bracket] >= 4
 

@@ -7,7 +7,7 @@ their logarithms, and what a reader expects under a letter, such as pᵢ or S, i
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import sympy as sp
 from sympy import Add, Expr, Mul
@@ -23,10 +23,12 @@ from derive.algebra.ir import (
     Tensor,
     free_indices,
     has_data,
+    in_order,
     is_kind,
     labels_of,
     per_row,
     rename,
+    tensors,
     varies,
 )
 from derive.algebra.layout import fraction, oriented
@@ -39,6 +41,7 @@ from derive.explain.simplify import (
     collected,
     most_repeated,
     shortest,
+    with_bodies,
     with_named_ratios,
     without_implied,
     written_size,
@@ -63,11 +66,9 @@ class Textbook:
         self._known: dict[object, Expr] = {}
         self._repeated: set[Expr] = set()
         self._is_mixture = plan.mixture is not None
-        self._log_mean = None
-        if plan.prediction and plan.prediction.kind == "mean":
-            mean = inline_lets(self.graph, plan.prediction.formula)
-            if isinstance(mean, sp.exp) and is_kind(mean.args[0], Kind.SUM):
-                self._log_mean = self(mean.args[0])
+        self._log_links: dict[Expr, str] = {}  # each predictor's letters for its exponential
+        self._log_links = {self(predictor): letters for predictor, letters in _log_links(plan)}
+        self._known.clear()
 
     def __call__(self, expr: Expr, naming: bool = True) -> Expr:
         self._naming = naming
@@ -157,7 +158,7 @@ class Textbook:
             case fn.LogNdtr():
                 return sp.log(_normal_cdf(z))
             case fn.InverseMills():
-                return NormalDensity(-z if z.could_extract_minus_sign() else z) / _normal_cdf(z)
+                return NormalDensity(-z if fraction(z)[0] else z) / _normal_cdf(z)
             case fn.Magnitude() | fn.Partial() | sp.atan2():
                 return expr.func(*arguments, evaluate=False)
             case fn.Special():
@@ -198,7 +199,8 @@ class Textbook:
         if is_chance and self._naming and varies(base) and isinstance(base - 1, sp.exp):
             return self._chance(-(base - 1).args[0]) ** -power
         above, below = base.as_numer_denom()
-        if not power.is_Number and has_data(below) and not has_data(above):
+        is_upside_down = has_data(below) and not has_data(above) or is_kind(-power, Kind.DATA)
+        if is_upside_down and not power.is_Number and power.could_extract_minus_sign():
             return (1 / base) ** -power
         return base**power
 
@@ -250,8 +252,8 @@ class Textbook:
             return sp.gamma(logarithm.args[0], evaluate=False)
         if is_kind(logarithm, Kind.LOGDET):
             return Det(logarithm)
-        if logarithm == self._log_mean and self._naming:
-            return self.name(sp.exp(logarithm), "μλm")
+        if logarithm in self._log_links and self._naming:
+            return self.name(sp.exp(logarithm), self._log_links[logarithm])
         return None
 
     def _element(self, element: Element, classes: Classes) -> Expr:
@@ -335,13 +337,26 @@ class Textbook:
         )
 
 
+def _log_links(plan: Plan) -> Iterator[tuple[Expr, str]]:
+    """The linear predictors that stand for a logarithm, with μ first for the log of the mean."""
+    graph, bodies = plan.problem.graph, with_bodies(plan.problem.logpdf)
+    mean = plan.prediction and inline_lets(graph, plan.prediction.formula)
+    exponents = [node.args[0] for body in bodies for node in body.atoms(sp.exp)]
+    for tensor in in_order(tensors(plan.problem.logpdf)):
+        if tensor.kind is Kind.SUM and sums.is_linear_form(tensor.body) and not tensor.axes:
+            if mean == sp.exp(tensor()):
+                yield tensor(), "μλm"
+            elif tensor() in exponents:
+                yield tensor(), "λmν"
+
+
 def _leaves(expr: Expr) -> list[Expr]:
     """The factors of each term."""
     return [factor for term in Add.make_args(expr) for factor in Mul.make_args(term)]
 
 
 def _normal_cdf(z: Expr) -> Expr:
-    return 1 - fn.Ndtr(-z) if z.could_extract_minus_sign() and not z.is_Add else fn.Ndtr(z)
+    return 1 - fn.Ndtr(-z) if fraction(z)[0] else fn.Ndtr(z)
 
 
 def _is_count(expr: Expr) -> bool:

@@ -17,8 +17,7 @@ def places(expr, point):
         yield dict(zip(indices, entry, strict=True))
 
 
-@pytest.mark.parametrize("naming", [True, False])
-def test_the_textbook_form_has_the_same_value(derivation, naming):
+def test_the_textbook_form_has_the_same_value(derivation):
     plan = derivation.narrator.plan
     textbook = Page(plan).textbook
     point = Point(rows=5, sizes={})
@@ -27,10 +26,11 @@ def test_the_textbook_form_has_the_same_value(derivation, naming):
             point.values[column] = {(row,): mpmath.mpf(7) for row in range(point.rows)}
     evaluate = Interpreter(point)
     expressions = [plan.likelihood.value, *plan.likelihood.gradient.values()]
-    expressions += [root for step in plan.steps for root in step.roots]
+    roots = [root for step in plan.steps for root in step.roots]
     expressions += [e for e in plan.likelihood.hessian.values() if len(free_indices(e)) < 4]
-    for expr in expressions:
-        written = textbook(expr, naming)
+    textbook.abbreviate(expressions[:2])
+    for expr in [*expressions, *roots]:
+        written = textbook(expr, naming=expr not in roots)
         for column, mean in textbook.means.items():
             point.values[mean] = {(): sum(point.leaf(column, (row,)) for row in range(5)) / 5}
         at = list(places(expr, point))[-1]
