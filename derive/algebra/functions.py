@@ -13,6 +13,8 @@ import sympy as sp
 from sympy import Expr, exp, log, pi, sqrt
 from sympy.functions.elementary.piecewise import ExprCondPair
 
+from derive.runtime.elementary import LOG_OF_ZERO
+
 
 class Special(sp.Function):
     """A real function that the runtime provides."""
@@ -164,6 +166,12 @@ class FlooredLog(Special):
 
     Then x**k = exp(k log x) and its derivatives in k are all 0 at x = 0, not NaN.
     """
+
+    @classmethod
+    def eval(cls, z: Expr) -> Expr | None:
+        if z.is_number:
+            return sp.Integer(LOG_OF_ZERO) if z == 0 else log(z)
+        return None
 
     def plain(self) -> Expr:
         return log(self.args[0])

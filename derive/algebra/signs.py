@@ -65,8 +65,9 @@ def range_of(expr: Expr, interior: bool = False) -> Range:
             return range_of(tensor.body, interior)
         return Range(*tensor.range[:2]) if interior and tensor.kind is Kind.PARAM else tensor.range
     if expr.is_number:
-        value = complex(expr)
-        return Range() if value.imag else Range(value.real, value.real, False, False)
+        value = expr.evalf()
+        is_real = value.is_Number and value is not sp.nan
+        return Range(float(value), float(value), False, False) if is_real else Range()
     if not (expr.is_Add or expr.is_Mul or expr.is_Pow or expr.is_Function):
         return Range()
     if type(expr) in _FIXED_RANGES:

@@ -14,7 +14,6 @@ from derive.algebra.limits import through_limits
 from derive.algebra.rational import hidden, multiplied_out
 from derive.algebra.signs import is_non_negative, is_positive, weak_sign
 from derive.algebra.substitute import inline_lets
-from derive.runtime.elementary import LOG_OF_ZERO
 
 _SYMMETRIC_CDFS = (fn.Ndtr, fn.Expit)  # 1 - F(z) = F(-z)
 _LOG_COMPLEMENTS = {
@@ -87,7 +86,7 @@ class Stabiliser:
                 exponents.append(power * self.log(base))
             elif factor.is_Number and not 1e-100 < abs(factor) < 1e100:
                 kept.append(sp.sign(factor))
-                exponents.append(sp.Rational(self.log(abs(factor))))  # exp takes a Float out
+                exponents.append(self.log(abs(factor)))
             elif isinstance(base, sp.gamma):
                 kept.append(sp.gamma(self.value(base.args[0])) ** self.value(power))
             else:
@@ -113,7 +112,9 @@ class Stabiliser:
         if expr.is_Add:
             return self._log_of_sum(expr)
         if expr == 0:
-            return sp.Float(LOG_OF_ZERO)
+            return fn.FlooredLog(0)
+        if expr.is_Number and expr.is_positive and not 1e-100 < expr < 1e100:
+            return sp.Rational(log(expr.evalf()))  # exp would split a Float off again
         if expr.is_Rational and max(abs(expr.p), expr.q) > 2**53:
             return log(expr.evalf())
         if expr.is_Atom:

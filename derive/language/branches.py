@@ -25,7 +25,17 @@ class Role(Enum):
 
 def split_support(logpdf: Expr) -> tuple[Expr, list[Expr]]:
     """A log-density without its branches of density 0, and the conditions that avoid them."""
-    return _split(logpdf, Role.LOG_DENSITY)
+    return _split(_by_group(logpdf), Role.LOG_DENSITY)
+
+
+def _by_group(logpdf: Expr) -> Expr:
+    """Several parameters that switch on one test of the data, as one branching of the whole."""
+    nodes = [node for node in logpdf.atoms(sp.Piecewise) if params_of(node)]
+    tests = {tuple(pair.cond for pair in node.args) for node in nodes}
+    if len(nodes) < 2 or len(tests) > 1 or any(map(params_of, conditions := tests.pop())):
+        return logpdf
+    branches = (assuming(logpdf, taken) for _, taken in taken_branches(nodes[0]))
+    return fn.Piecewise(*zip(branches, conditions, strict=True))
 
 
 def assuming(expr: Expr, condition: Expr) -> Expr:

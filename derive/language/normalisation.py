@@ -87,15 +87,16 @@ class _Totals:
         lenient |= any(c.integer and c.range.high == math.inf for c in self.columns)
         found: list[tuple[str, Total]] = []
         for where, total in self._found():
-            level = any(self._agree(total, other) for _, other in found)
-            if lenient and (level or self._agree(total, Total(0, 0))):
+            level = sum(self._agree(total, other) for _, other in found)
+            if lenient and (level > 1 or self._agree(total, Total(0, 0))):
                 return None
             if found and not level and not lenient:
                 return [found[0], (where, total)]
             found.append((where, total))
             if len(found) > 1 and not lenient and self._extent() == 1:
                 return None
-        return found[:2] if lenient and found[1:] else None
+        pairs = itertools.combinations(found if lenient else (), 2)
+        return next(([*pair] for pair in pairs if not self._agree(pair[0][1], pair[1][1])), None)
 
     def _is_rough(self, leaves: tuple[Tensor, ...] | list[Tensor]) -> bool:
         """Whether the density has corners or jumps in any of `leaves`."""
@@ -131,7 +132,7 @@ class _Totals:
             for constant in (t for t in self.used if t.kind is Kind.CONSTANT and t.name == name):
                 self.point.values[constant] = {(): np.float64(default)}
         for turn in range(_DRAWS):
-            spread = self._extent() if turn > 1 and not is_mixed else 1
+            spread = max(self._extent(), 3) if turn > 1 and not is_mixed else 1
             self._draw(list(self.problem.params), rng, spread)
             total = self._total()
             if total and total.error < 0.01 and not (may_hide and total.log < 0):
@@ -218,8 +219,10 @@ class _Totals:
             total = total_of(self._log_density(list(np.ix_(*(s.nodes for s in sides)))), sides)
         except np.linalg.LinAlgError:
             return None
-        if total and is_rough:  # at a jump, two grids can agree by chance
-            total = self._with_atoms(total._replace(error=total.error + 1 / count))
+        if total and is_rough:  # at a corner or a jump, two grids can agree by chance
+            jumps = any(body.has(sp.Rel, fn.Sign, sp.floor, sp.ceiling) for body in self.bodies)
+            doubt = 1 / count if jumps or self.problem.support else 100 / count**2
+            total = self._with_atoms(total._replace(error=total.error + doubt))
         return total
 
     def _with_atoms(self, total: Total) -> Total | None:

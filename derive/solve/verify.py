@@ -9,7 +9,7 @@ import mpmath
 import sympy as sp
 
 from derive.algebra.interpret import UNDEFINED, Interpreter, Point
-from derive.algebra.ir import free_indices
+from derive.algebra.ir import free_indices, rename
 from derive.solve.plan import Rule, Step, evaluation_order
 
 _ATTEMPTS = 4
@@ -42,14 +42,23 @@ def _verdict(steps: Sequence[Step], point: Point) -> bool | None:
             for entry in point.subscripts(unknown.tensor.axes)
         }
 
+    def scores() -> list[mpmath.mpf]:
+        found = []
+        for step in steps:
+            score, last = step.scores[0], step.unknowns[0].indices[-2:]
+            if step.params[0].symmetric:  # its two halves move together
+                score += rename(score, dict(zip(last, last[::-1], strict=True)))
+            found += map(abs, entries(step, score).values())
+        return found
+
     try:
-        size = max(abs(v) for step in steps for v in entries(step, step.scores[0]).values())
+        size = max(scores())
         for step in evaluation_order(tuple(steps)):
             point.values[step.params[0]] = roots = entries(step, step.roots[0])
             low, high, *_ = step.params[0].range
             if not all(low < root < high for root in roots.values()):
                 return None
-        left = [abs(v) for step in steps for v in entries(step, step.scores[0]).values()]
+        left = scores()
     except UNDEFINED:
         return None
     return bool(max(left) <= 1e-10 * size) if all(map(mpmath.isfinite, [size, *left])) else None

@@ -27,13 +27,10 @@ def objective_of(model, data):
     return objective
 
 
-def best_nearby(objective, start, seed=0):
-    """The greatest value that Nelder-Mead finds from points scattered about `start`."""
-    rng, best = np.random.default_rng(seed), -np.inf
-    for spread in (0.01, 0.3):
-        scattered = (start * (1 + spread * rng.normal(size=len(start))) for _ in range(200))
-        first = next(point for point in scattered if np.isfinite(objective(point)))
-        options = {"xatol": 1e-7, "fatol": 1e-10}
-        found = minimize(lambda v: -objective(v), first, method="Nelder-Mead", options=options)
-        best = max(best, -found.fun)
-    return best
+def best_nearby(objective, start):
+    """The greatest value that Nelder-Mead finds from a point scattered about `start`."""
+    rng = np.random.default_rng(0)
+    scattered = (start * (1 + 0.2 * rng.normal(size=len(start))) for _ in range(500))
+    first = next(point for point in scattered if np.isfinite(objective(point)))
+    options = {"xatol": 1e-6, "fatol": 1e-9}
+    return -minimize(lambda v: -objective(v), first, method="Nelder-Mead", options=options).fun

@@ -519,6 +519,13 @@ case(
     two_groups,
 )
 case(
+    "two_normals",
+    normal(k, Piecewise((a, Eq(e, 1)), (b, True)), Piecewise((s, Eq(e, 1)), (u, True)) ** 2),
+    GROUPS,
+    {a: Real, b: Real, s: Positive, u: Positive},
+    two_groups,
+)
+case(
     "two_variances",
     normal(k, 0, Piecewise((a, Eq(e, 1)), (b, True))),
     GROUPS,

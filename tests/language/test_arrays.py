@@ -7,6 +7,7 @@ from scipy import stats
 from sympy import Abs, Idx, IndexedBase, MatrixSymbol, Sum, Trace, exp, log, pi, sqrt
 
 from derive import Binary, Count, Design, Label, Model, Positive, PositiveDefinite, Real, Simplex
+from derive.generated import logistic_regression
 
 d, K = sp.symbols("d K", integer=True, positive=True)
 i, j, c = Idx("i", d), Idx("j", d), Idx("c", K)
@@ -68,11 +69,9 @@ def test_a_precision_matrix_beside_indexed_vectors():
     assert fit.params["P"] == pytest.approx(np.linalg.inv(np.cov(ROWS.T, bias=True)))
 
 
-def linear(mean, domain=Real, **params):
+def linear(mean):
     logpdf = -((y - mean) ** 2) / (2 * v) - log(2 * pi * v) / 2
-    return Model(
-        "linear", logpdf=logpdf, data={X: domain, y: Real}, params={beta: Real, v: Positive}
-    )
+    return Model("linear", logpdf=logpdf, data={X: Real, y: Real}, params={beta: Real, v: Positive})
 
 
 ONE_BASED = Idx("j", (1, d))
@@ -111,8 +110,6 @@ def test_a_regression_in_matrix_notation():
     x, b = MatrixSymbol("x", d, 1), MatrixSymbol("b", d, 1)
     logpdf = y * (x.T * b)[0, 0] - log(1 + exp((b.T * x)[0, 0]))
     model = Model("logit", logpdf=logpdf, data={x: Design, y: Binary}, params={b: Real})
-    from derive.generated import logistic_regression
-
     expected = logistic_regression.fit(ROWS, CLASSES > 0).params["beta"]
     assert model.compile().fit(ROWS, CLASSES > 0).params["b"] == pytest.approx(expected)
 

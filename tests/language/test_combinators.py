@@ -6,11 +6,18 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from sympy import exp, log, pi, sqrt
 
-from derive import Model, ModelError, Positive, Real
-from derive.combinators.censoring import censored, interval_censored, truncated
-from derive.combinators.inflation import zero_inflated
-from derive.combinators.mixture import mixture
-from derive.combinators.regression import regression
+from derive import (
+    Model,
+    ModelError,
+    Positive,
+    Real,
+    censored,
+    interval_censored,
+    mixture,
+    regression,
+    truncated,
+    zero_inflated,
+)
 from derive.loading import load_model
 from derive.models import (
     beta,

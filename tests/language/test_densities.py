@@ -39,7 +39,7 @@ def test_a_distribution_supplies_its_density_and_support(variable, truth):
     try:
         assert module.loglik(params, [-1.0]) == -np.inf
     except DataError as error:
-        assert "row 0" in str(error)
+        assert "Row 0" in str(error)
 
 
 def test_a_distribution_keeps_its_closed_form():

@@ -10,7 +10,7 @@ import sympy as sp
 from sympy import Abs, Eq, Max, Min, Ne, Piecewise, erf, erfc, exp, log, pi, sqrt
 from sympy.codegen.cfunctions import expm1
 
-from derive import Count, Model, NonNegative, Positive, Real
+from derive import Binary, Count, Model, NonNegative, Positive, Real
 
 x, k, a, b, j = sp.symbols("x k a b j")
 z = (x - a) / b
@@ -170,6 +170,17 @@ def test_a_quotient_is_smooth_where_its_shape_passes_zero(shape):
 )
 def test_a_row_of_zeros_takes_the_limit(term, at_zero):
     assert_matches(compiled(term, NonNegative), sp.S(at_zero), [(0.0, 0)], (0.7, 1.6))
+
+
+def test_a_flag_may_choose_between_exponentials():
+    flag = Model(
+        "choice",
+        pdf=(k * exp(a * x) + (1 - k) * exp(b)) / (exp(a * x) + exp(b)),
+        data={x: Positive, k: Binary},
+        params={a: Real, b: Positive},
+    )
+    exact = k * a * x + (1 - k) * b - log(exp(a * x) + exp(b))
+    assert_matches(flag.compile(), exact, [(0.5, 0), (2000.0, 0), (3.0, 1)], (0.7, 1.6))
 
 
 def test_a_constant_power_of_a_negative_number():
