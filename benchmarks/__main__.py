@@ -64,6 +64,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"{what:<55} {figure:6.2f}  limit {limit:<5g} {detail}", "  over" * (figure > limit))
     if options.write and not failures:
         page.write_page(results, found)
+    elif options.write:
+        print(f"{page.PAGE.name} is left as it was, since {failures} rows have no agreed answer.")
     return int(failures > 0)
 
 

@@ -35,11 +35,15 @@ def scipy_exact(name: str, convert: Callable[..., Answer], **held: float) -> Pee
     return {"scipy.stats": lambda x: convert(*getattr(scipy.stats, name).fit(x, **held))}
 
 
-def scipy_search(name: str, convert: Callable[..., Answer], **held: float) -> Peers:
+def scipy_search(
+    name: str, convert: Callable[..., Answer], *shapes: float, **known: float
+) -> Peers:
+    """SciPy's general search. It takes starting values where its own may lead it astray."""
+
     def fit(x: Any, event: Any = None, *, tol: float) -> Answer:
         data = x if event is None else scipy.stats.CensoredData.right_censored(x, event == 0)
-        search = partial(scipy.optimize.fmin, xtol=tol / 100, ftol=np.inf)
-        return convert(*getattr(scipy.stats, name).fit(data, optimizer=search, **held))
+        search = partial(scipy.optimize.fmin, xtol=tol / 100, ftol=np.inf, maxfun=2000)
+        return convert(*getattr(scipy.stats, name).fit(data, *shapes, optimizer=search, **known))
 
     return {"scipy.stats": fit}
 

@@ -81,7 +81,12 @@ def _distributions() -> Iterator[Work]:
     yield from _both(
         "cauchy", _drawn("standard_cauchy", shift=3), scipy_search("cauchy", _same), few
     )
-    yield from _both("student_t", _drawn("standard_t", 4, shift=3), scipy_search("t", _same), few)
+    yield from _both(
+        "student_t",
+        _drawn("standard_t", 4, shift=3),
+        scipy_search("t", _same, 3, loc=2, scale=1),
+        few,
+    )
     gev = scipy_search("genextreme", lambda c, loc, scale: [loc, scale, -c])
     yield from _both("gev", lambda r, n: [10 * r.exponential(size=n) ** -0.2], gev, few)
     dirichlet = user_models.OPTIMISERS["dirichlet"]

@@ -16,8 +16,8 @@ _CORES = threading.Lock()
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -32,11 +32,14 @@ def shared_cores() -> Iterator[Callable[..., Iterable[Any]]]:
         return
     with ExitStack() as stack:
         stack.callback(_CORES.release)
-        threads = min((library.num_threads for library in _blas().lib_controllers), default=1)
+        allowed = [(library, library.num_threads) for library in _blas_libraries()]
+        threads = min((count for _, count in allowed), default=1)
         if threads <= 1:
             yield map
             return
-        stack.enter_context(_blas().limit(limits=1))
+        for library, count in allowed:
+            stack.callback(library.set_num_threads, count)
+            library.set_num_threads(1)
         pool = ThreadPoolExecutor(min(threads, _MOST_THREADS), "derive")
         stack.callback(pool.shutdown, cancel_futures=True)
         yield pool.map
