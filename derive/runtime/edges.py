@@ -13,7 +13,7 @@ _NEAR = 1e-4  # of a value
 
 def closed_edges(ending: Climb) -> tuple[Array, Array] | None:
     """The entries that were heading for a closed end, and the point with them on it."""
-    if ending.heading is None or ending.chart is None:
+    if ending.heading is None or ending.chart is None or ending.end is End.UNBOUNDED:
         return None
     box, tangent, vector = ending.terrain.box, ending.chart.tangent, ending.point.vector
     down, up = (ending.heading < 0) & box.closed_low, (ending.heading > 0) & box.closed_high
@@ -46,6 +46,9 @@ def support_walls(ending: Climb) -> tuple[Array, Array] | None:
                 (middle, outside) if is_possible(middle * nudges[entry]) else (inside, middle)
             )
         vector += inside * nudges[entry]
+        wall, inward = (terrain.at_vector(vector - s * nudges[entry], 0) for s in (0, 1e-5))
+        if not (wall and inward and wall.value < inward.value + 0.1):
+            return None  # the density diverges there
         others = [side * nudges[other] for other in entries if other != entry for side in (1, -1)]
         if any(is_possible(1e-6 * nudges[entry] + other) for other in others):
             return None

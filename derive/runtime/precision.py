@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from derive.runtime.climb import climb, concluded
+from derive.runtime.climb import climb
+from derive.runtime.endings import concluded
 from derive.runtime.rows import Rows
 from derive.runtime.terrain import Climb, End
 
@@ -33,7 +34,7 @@ def with_more_digits(ending: Climb, rows: Rows) -> Climb:
     trail = [(objective.mapped(vector), height) for vector, height in ending.trail]
     # The last iterates of a climb that failed may have been led by rounding.
     kept = len(trail) - 1 if ending.is_peak or is_long_runaway else max(len(trail) - 5, 0)
-    start = terrain.at_vector(trail[kept][0])
+    start = terrain.at_vector(np.where(terrain.moving, trail[kept][0], trail[-1][0]))
     if start is None:
         return ending
     if is_long_runaway and _keeps_going(climb(terrain, start, iterations=3), ending):

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from derive.runtime.climb import MOST_ITERATIONS, climb, concluded
+from derive.runtime.climb import MOST_ITERATIONS, climb
 from derive.runtime.closed import solved_by
 from derive.runtime.corners import climb_with_corners, has_corners
+from derive.runtime.endings import concluded
 from derive.runtime.mixture import em_starts, is_spurious
 from derive.runtime.objective import Point
 from derive.runtime.polish import polish

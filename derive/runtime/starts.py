@@ -17,6 +17,7 @@ from derive.runtime.terrain import Terrain
 _SCREENING_ROWS = 100
 _LINE_POINTS = 800
 _PLANE_POINTS, _MOST_PAIRS = 800, 15
+_LADDER = 4  # an array's first options are guesses from the data, and the rest are in order
 _PATH = np.linspace(0, 1, 6)[:, None]
 
 
@@ -113,11 +114,24 @@ class Starts:
         """The options that `choice` numbers, one for each parameter along its first axis."""
         return {name: self.options[name][at] for name, at in zip(self.options, choice, strict=True)}
 
+    def _along_options(self, name: str, base: Values) -> Array:
+        """The height at each option. One at a time, only those near the best of a few are tried."""
+        options = self.options[name]
+        if self._many or self.terrain.layout.params[name].kinked:
+            return self._heights({name: options}, base)
+        heights, places = np.full(len(options), -np.inf), np.arange(len(options))
+        first = (places % _LADDER == 0) | (places < 2 * _LADDER * (options.ndim > 1))
+        heights[first] = self._heights({name: options[first]}, base)
+        near = np.abs(places - np.argmax(heights)) < _LADDER if heights.max() > -np.inf else True
+        if (second := near & ~first).any():
+            heights[second] = self._heights({name: options[second]}, base)
+        return heights
+
     def _improved(self, choice: Array, height: float) -> tuple[Array, float]:
         """Change one parameter at a time to its best option, until none changes."""
         choice, unchanged = choice.copy(), 0
         for slot, name in list(enumerate(self.options)) * 4:
-            heights = self._heights({name: self.options[name]}, self.base | self._chosen(choice))
+            heights = self._along_options(name, self.base | self._chosen(choice))
             best = int(np.argmax(heights))
             unchanged += 1
             if heights[best] > height and best != choice[slot]:
@@ -133,7 +147,7 @@ class Starts:
         if len(counts) == 1:
             choices = np.arange(counts[0])[:, None]
         else:
-            draws = min(16 * len(counts) ** 3, 4000) if self._many else 6 * len(counts)
+            draws = min(16 * len(counts) ** 3, 4000) if self._many else 4 * len(counts)
             choices = (_uniform_draws(draws, len(counts)) * counts).astype(int)
             choices[0] *= self._many is not None  # the first option of an array is the plain one
         heights = self._heights(self._chosen(choices.T), self.base)

@@ -309,3 +309,19 @@ def test_a_knot_is_found_with_a_slope_held():
     free = module.fit(at, outcome)
     held = module.fit(at, outcome, fixed={"b": free.params["b"]})
     assert_allclose(list(held.params.values()), list(free.params.values()), rtol=1e-7)
+
+
+def test_an_edge_at_which_the_density_diverges_is_no_maximum():
+    shifted = (x - c) / b
+    model = Model(
+        "threshold",
+        pdf=a / b * shifted ** (a - 1) * exp(-(shifted**a)),
+        data={x: Real},
+        params={a: Positive, b: Positive, c: Real},
+        support=x >= c,
+    ).compile()
+    quantiles = -np.log1p(-(DOSES + 0.5) / 12)
+    fit = model.fit(1e4 + 300 * quantiles ** (1 / 2.5))
+    assert (fit.status, fit.params["a"] > 1) == ("maximum", True)
+    with pytest.raises(NoMaximumError):
+        model.fit(1e4 + 300 * quantiles ** (1 / 0.6))
