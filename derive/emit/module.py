@@ -114,6 +114,7 @@ class ModuleWriter:
             "prior": self._prior(),
             "closed_forms": self._steps(evaluation_order(plan.steps), "estimate"),
             "is_global": plan.is_global and "True",
+            "is_global_unpenalised": _is_global_unpenalised(plan) and "True",
             "reads_rows_once": not reads_again and "True",
             "has_series": any(t.kind is Kind.COUNTER for t in tensors(density)) and "True",
             "log_density": self._rowwise(
@@ -293,3 +294,7 @@ class ModuleWriter:
 def _may_vanish(step: Step) -> bool:
     is_scale = step.rule is Rule.TWO_TERMS and step.params[0].range.low == 0
     return is_scale and fits_exactly_at_zero(step.roots[0])
+
+
+def _is_global_unpenalised(plan: Plan) -> bool:
+    return bool(plan.unpenalised_concavity) and all(step.proved for step in plan.steps)

@@ -126,5 +126,6 @@ def _without_unread(text: str) -> str:
             if unread:
                 at = unread[0].lineno - 1
                 lines[at] = re.sub(rf"\b{unread[0].id}\b", "_", lines[at], count=1)
+                lines[at] = re.sub(r"for (\w+), _ in (.*)\.items\(\):", r"for \1 in \2:", lines[at])
                 return _without_unread("\n".join(lines))
     return text

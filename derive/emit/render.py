@@ -13,6 +13,7 @@ from derive.templating import render
 _ERRORS = ("ConvergenceError", "DataError", "FitError", "NoMaximumError", "NotIdentifiedError")
 _FUNCTIONS = ("fit", "fit_groups", "gradient", "hessian", "load", "loglik")
 _IN_TEMPLATE = ("Array", "Fit", "GroupFits", "load_fit")
+_IMPORT_WIDTH = 88  # ruff's default, so that the imports are in order at either width
 _OWN_IMPORTS = (
     "from collections.abc import Mapping",
     "from functools import cache",
@@ -51,7 +52,7 @@ def _import_order(name: str) -> tuple[bool, bool, str]:
 
 def _from_import(start: str, names: list[str]) -> str:
     line = f"{start}import {', '.join(names)}"
-    if len(line) <= formatting.WIDTH:
+    if len(line) <= _IMPORT_WIDTH:
         return line
     return "\n".join([f"{start}import (", *(f"    {name}," for name in names), ")"])
 
