@@ -170,7 +170,9 @@ class Starts:
         seen = set()
         for turn, rank in enumerate(ranks):
             raw = choices[rank], heights[rank]
-            improves = len(self.options) > 1 and (turn % 2 == 0 or raw[1] == -np.inf)
+            # Improving is dear without a batch, and early on it leads to the same start again.
+            is_due = turn % 2 == 0 and (turn != 2 or self._many is not None)
+            improves = len(self.options) > 1 and (is_due or raw[1] == -np.inf)
             for choice, height in (self._improved(*raw) if improves else raw, raw):
                 if height > -np.inf and tuple(choice) not in seen:
                     seen.add(tuple(choice))
