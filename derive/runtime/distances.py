@@ -21,7 +21,7 @@ _MOST_CANCELLATION = 1e3
 
 def remembered(function: Callable[..., Any], *arrays: Array) -> Any:
     """`function(*arrays)`, worked out once and not again for every block of rows."""
-    if any(isinstance(array, Extended) for array in arrays):
+    if _is_precise(*arrays):
         return function(*arrays)
     plain = (np.asarray(array, float) for array in arrays)
     return _recalled(function, *((array.shape, array.tobytes()) for array in plain))

@@ -36,6 +36,10 @@ class GroupFits:
     def __len__(self) -> int:
         return len(self.groups)
 
+    def __repr__(self) -> str:
+        refused = int((~self.ok).sum())
+        return f"GroupFits({len(self)} groups, {refused} refused; {', '.join(self.params)})"
+
     @property
     def ok(self) -> Array:
         """Whether each group has an estimate."""

@@ -5,6 +5,7 @@ Every array here has the entries of the parameters along its first axis and the 
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from derive.runtime.segments import Segments, stacked_inverse
 from derive.runtime.spec import EPSILON, Array, Spec, Values
 
 _MOST_LOCKSTEPS = 60
+_FIRST_STARTS, _FEWEST_GROUPS_TO_JUDGE = 6, 100
 _LONGEST_LOCKSTEP = 2.0  # in logarithms
 
 
@@ -219,14 +221,25 @@ def lockstep_maxima(solver: Lockstep, rows: Segments) -> Peaks:
             rest = rows.subset(left)
             _store(peaks, left, solver.peaks(rest, next(_group_starts(solver, rest))))
         return peaks
-    ends = [solver.peaks(rows, start) for start in _group_starts(solver, rows)]
+    ends = (solver.peaks(rows, start) for start in _group_starts(solver, rows))
+    first = list(itertools.islice(ends, _FIRST_STARTS))
+    best, is_disputed = _agreed(solver, first)
+    # Where one group has several hills, the others may have hills that these starts missed.
+    if is_disputed or len(rows) < _FEWEST_GROUPS_TO_JUDGE:
+        best, _ = _agreed(solver, [*first, *ends])
+    return best
+
+
+def _agreed(solver: Lockstep, ends: list[Peaks]) -> tuple[Peaks, bool]:
+    """Each group's highest end, verified if it has no rival, and whether any group has one."""
     every = Peaks(*map(np.array, zip(*ends, strict=True)))
     top = np.where(every.verified, every.value, -np.inf).argmax(axis=0)
-    best = Peaks(*(part[top, ..., np.arange(len(rows))].T for part in every))
+    best = Peaks(*(part[top, ..., np.arange(len(top))].T for part in every))
     gaps = np.abs(every.vector - best.vector) / best.stderr
     same = every.verified & (gaps[:, solver.regular] < 1e-6).all(axis=1)
     rival = ~same & (every.verified | (every.value > best.value + 1e-7))
-    return best._replace(verified=(same.sum(axis=0) >= 3) & ~rival.any(axis=0))
+    is_disputed = bool((every.verified & ~same).any())
+    return best._replace(verified=(same.sum(axis=0) >= 3) & ~rival.any(axis=0)), is_disputed
 
 
 def _group_starts(solver: Lockstep, rows: Segments) -> Iterator[Array]:
@@ -237,13 +250,13 @@ def _group_starts(solver: Lockstep, rows: Segments) -> Iterator[Array]:
     def height(vector: Array) -> Array:
         return solver.at(rows, vector, 0).value
 
-    draws = np.repeat(base[None], 24 * len(pools), axis=0)
+    draws = np.repeat(base[None], 40 * len(pools), axis=0)
     for span, pool in pools:
         draws[1:, span] = pool[np.resize(random.permutation(len(pool)), len(draws) - 1)]
     heights = np.array([height(draw) for draw in draws])
     ranking, groups = np.argsort(-heights, axis=0, kind="stable"), np.arange(len(rows))
     best, highest = draws[ranking[0], :, groups].T, heights.max(axis=0)
-    for span, pool in pools * 2 if pools[1:] else ():
+    for span, pool in pools * min(len(pools), 2):
         for option in pool:
             trial = best.copy()
             trial[span] = option
@@ -251,7 +264,7 @@ def _group_starts(solver: Lockstep, rows: Segments) -> Iterator[Array]:
             best, highest = np.where(reached > highest, trial, best), np.maximum(reached, highest)
     yield best
     feasible = np.isfinite(heights).sum(axis=0)
-    for share in (0.05, 0.1, 0.2, 0.3, 0.5):
+    for share in (0.05, 0.1, 0.2, 0.3, 0.5, *np.linspace(0, 0.85, 18)):
         yield draws[ranking[(share * feasible).astype(int), groups], :, groups].T
 
 
@@ -262,7 +275,7 @@ def _group_pools(solver: Lockstep, rows: Segments) -> Iterator[tuple[slice, Arra
         ordered = column[rows.sorting(column)]
         marks = [
             ordered[rows.starts + (level * (rows.lengths - 1)).astype(int)]
-            for level in (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
+            for level in (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1, 0.4, 0.65)
         ]
         places += marks
         own = [(marks[4] - marks[2]) / 2, rows.sum(np.abs(column)) / rows.n]

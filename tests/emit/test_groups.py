@@ -83,8 +83,8 @@ def test_a_users_curve_is_fitted_together(singly):
 def test_several_maxima_are_left_to_the_single_fit():
     x, loc = sp.symbols("x loc")
     model = Model("m", logpdf=-sp.log(1 + (x - loc) ** 2), data={x: Real}, params={loc: Real})
-    few = np.arange(120) // 5
-    assert_equals_a_loop(model.compile(), [4 * rng.standard_cauchy(120)], few)
+    few = np.arange(9 * 40) // 9
+    assert_equals_a_loop(model.compile(), [6 * rng.standard_cauchy(len(few))], few)
 
 
 def test_bad_groups_do_not_spoil_the_others(singly):

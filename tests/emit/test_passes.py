@@ -12,7 +12,7 @@ import sympy as sp
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from derive import Binary, Design, Model, Real, models
+from derive import Binary, Design, Model, Positive, Real, models
 from derive.generated import probit_regression, student_t, uniform, von_mises
 from derive.runtime import elementary
 from derive.runtime.distances import mahalanobis_distances, relative_distances, squared_distances
@@ -122,3 +122,11 @@ def test_shipped_code_has_no_numbered_names_and_repeats_no_sum(name):
         tables = (node for node in ast.walk(function) if isinstance(node, ast.Dict))
         sums = [ast.unparse(value) for table in tables for value in table.values]
         assert len(sums) == len(set(sums))
+
+
+def test_square_roots_are_joined():
+    x, sigma = sp.symbols("x sigma")
+    density = x / sigma**2 * sp.exp(-(x**2) / (2 * sigma**2))
+    module = Model("m", pdf=density, data={x: Positive}, params={sigma: Positive}).compile()
+    assert inspect.getsource(module.estimate_sigma).count("np.sqrt") == 1
+    assert module.fit([1.0, 3.0]).params["sigma"] == pytest.approx(np.sqrt(10 / 4))
