@@ -153,6 +153,12 @@ class Bench:
     def optima(self) -> Iterator[World]:
         return (world.estimated for world in self.solvable())
 
+    def penalised(self) -> Iterator[World]:
+        truth, layout = self.reading.truth, self.reading.layout
+        for world in self.solvable():
+            values = truth and truth.optimum(layout, world.seed, penalised=True)
+            yield world.changed(values or world.estimated.values)
+
     def optimum(self, seed: int) -> World:
         world = self._solved(seed)
         if world is None:

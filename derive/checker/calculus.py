@@ -11,7 +11,7 @@ from derive.checker import values as v
 from derive.checker import vocabulary as words
 from derive.checker.assigning import assigned, can_assign, core
 from derive.checker.scope import Scope
-from derive.checker.tree import LOGLIK, NONE, ONE, Node, Unreadable, negated, symbol
+from derive.checker.tree import LOGLIK, NONE, ONE, Node, Unreadable, negated, number, symbol
 from derive.checker.uses import defined_key
 from derive.checker.values import STEP, Value
 from derive.checker.world import Book
@@ -91,6 +91,7 @@ def resolved_targets(scope: Scope, function: Node, targets: tuple[Node, ...]) ->
     meant = meant or [symbol(parameter) for parameter in scope.reading.parameters]
     if scope.focus and len(meant) > 1:
         meant = [m for m in meant if scope.focus in m.names] or [symbol(scope.focus)]
+    meant = [entry for parameter in meant for entry in _free_entries(scope, parameter)]
     resolved = []
     for target in map(unmarked, targets):
         found = core(scope, target)
@@ -108,6 +109,15 @@ def resolved_targets(scope: Scope, function: Node, targets: tuple[Node, ...]) ->
             target = meant[0] if len(meant) == 1 else Node("tuple", tuple(meant))
         resolved.append(target)
     return tuple(resolved)
+
+
+def _free_entries(scope: Scope, parameter: Node) -> list[Node]:
+    """Where the notes speak of "the free entries", a class that is held at 0 is left out."""
+    truth, view = scope.reading.truth, scope.reading.views.get(parameter.text)
+    is_meant = view and len(view.axes) > 1 and scope.reading.uses.passage.says("the free entries")
+    if truth and view and is_meant and truth.params[view.source] in truth.model.plan.pinned:
+        return [parameter.with_args(number(k)) for k in scope.class_numbers[1:]]
+    return [parameter]
 
 
 def _is_stranger(scope: Scope, target: Node, function: Node) -> bool:

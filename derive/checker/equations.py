@@ -68,9 +68,17 @@ def condition(bench: Bench, book: Book, left: Node, right: Node, relation: str =
     """Whether the sides agree everywhere or, failing that, at the maximum."""
     agree = agreement(relation, left, right)
     everywhere = bench.compare(book, left, right, lambda: map(_settled, bench.anywhere()), agree)
-    if everywhere or everywhere.unreadable or not bench.parameters_in(book, left, right):
+    is_free = (left.names | right.names) & bench.reading.multipliers
+    if (
+        everywhere
+        or everywhere.unreadable
+        or not (is_free or bench.parameters_in(book, left, right))
+    ):
         return everywhere
-    there = bench.compare(book, left, right, bench.optima, agree)
+    is_penalised = any(name.startswith("tilde ") for name in left.names)
+    there = bench.compare(
+        book, left, right, bench.penalised if is_penalised else bench.optima, agree
+    )
     if not there and bench.parameters_in(book, left, right, hatted=True):
         there = bench.compare(book, left, right, bench.solvable, agree) or there
     return replace(there, remark=AT_MAXIMUM) if there else there

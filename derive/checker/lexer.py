@@ -214,7 +214,9 @@ class _Lexer:
         first = text.lower().partition(" ")[0]
         if first in words.CONSTANTS or re.match(r"\(?(terms?|stuff) ", text):
             return [Token("CONSTANT", text, line)]
-        if text in words.FUNCTIONS or text in words.REDUCTIONS or len(text) < 2:
+        if text in words.FUNCTIONS:
+            return _plain(text, line, deque())
+        if text in words.REDUCTIONS or len(text) < 2:
             return self.tokens(_raw(text, line))
         if re.fullmatch(r"[A-Za-z][\w\\-]*", text) and first not in words.CONNECTIVES:
             return [Token("NAME", text.replace("\\", ""), line, rf"\text{{{text}}}")]

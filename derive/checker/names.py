@@ -212,6 +212,8 @@ def _conventional(scope: Scope, node: Node) -> Value:
         return +{"π": mpmath.pi, "e": mpmath.e, "∞": mpmath.inf}[name]
     if truth and reading.layout.constants and (value := _penalised(scope, truth, node)) is not None:
         return value
+    if name == "d" and not node.args and truth and truth.features:
+        return mpf(scope.world.values[ROWS + min(truth.features)])
     if name in ("I", "𝟙") and truth and truth.features:
         is_ones = name == "𝟙" and "1" in node.spelling
         by_row = is_ones or [argument.text for argument in node.args] in (["n"], ["N"])
@@ -264,7 +266,8 @@ def _guessed(scope: Scope, node: Node) -> Value:
     scope.trace.unknown |= set() if is_fitted and truth and truth.design else {key}
     use = reading.uses.symbols.get(key)
     is_column = bool(node.args or (use and use.depth) or node.mark)
-    if truth and truth.design and not truth.labels and is_column and key in _MEANS | _RESIDUALS:
+    is_regression = truth and truth.design and not truth.labels and reading.guesses
+    if truth and is_regression and is_column and key in _MEANS | _RESIDUALS:
         means = truth.means(scope.world.values)
         value = means if key in _MEANS else scope.world.values[truth.response[0]] - means
         return scope.picked(value, node.args, (reading.first_row,))

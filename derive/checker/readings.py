@@ -29,6 +29,7 @@ class Reading:
     first_class: int = 1
     row_vectors: bool = False  # x_i is a row, as in x_i β
     cost: float = 0
+    guesses: bool = True  # at what an undefined p_i or e_i means, which needs the model solved
 
     @property
     def parameters(self) -> list[str]:

@@ -51,6 +51,11 @@ class Letters:
         count = next((nodes[name] for name in sizes if sizes[name].source == ROWS), NONE)
         row = reading.row
         free = sorted({name for tree in trees for name in free_subscripts(tree)} - {row.text})
+        counts = [nodes[name] for name in sizes]
+        if reading.truth and reading.truth.features and not reading.truth.design and not counts[1:]:
+            counts.append(symbol("d"))
+        for name, view in reading.views.items():
+            counts += [nodes[name].with_args(symbol(k)) for k in free[:2] if view.how == "counts"]
         factors = [nodes[name] for name in reading.parameters if name in nodes]
         factors += [Node("pow", (node, TWO)) for node in factors if node.text == "σ"]
         for name, view in reading.views.items():
@@ -62,7 +67,7 @@ class Letters:
         return cls(
             row,
             count,
-            tuple(nodes[name] for name in sizes),
+            tuple(counts),
             tuple(factors),
             tuple(map(symbol, [*free, row.text])),
             reading,
@@ -210,7 +215,7 @@ def _logarithms(node: Node, letters: Letters) -> Iterator[Edit]:
         yield "a lost logarithm", call("log", node)
     if node.op == "sym" and letters.reading.is_data(node.text):
         yield "a count that starts from the wrong value", difference(node, ONE)
-    if node.op == "sym" and not node.args:
+    if node.is_letter or node in letters.sizes:
         for other in (*letters.sizes, *letters.factors):
             if other != node and (other in letters.sizes) == (node in letters.sizes):
                 yield f"{latex(node)} for {latex(other)}", replace(other, mark=node.mark)

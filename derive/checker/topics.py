@@ -25,8 +25,9 @@ from derive.checker.uses import Uses, literal_key
 from derive.loading import load_model
 
 # How many readings are tried on the likelihood, and how many on every line.
-_MAX_READINGS, _MAX_FINALISTS, _MAX_EXAMPLES = 60, 5, 30
-_SLACK = 1.3  # how much less plausible than the best a reading may be
+_MAX_READINGS, _MAX_FINALISTS, _MAX_EXAMPLES = 40, 4, 30
+# How much less plausible than the best a reading may be, with and without a fit in hand.
+_SLACK, _REACH = 1.3, 4
 _SYNONYMS = {"gaussian": "normal", "logit": "logistic", "multinomial": "categorical"}
 _FILLER = re.compile("with|that|from|which|where|whose|there|their|each|same|every|distribution")
 
@@ -75,18 +76,19 @@ def _starts_anew(run: Passage, passage: Passage, given: Truth | None) -> bool:
     )
     if not is_new and not (_anchors(passage) and _named(passage) - _named(run)):
         return False
-    truths = _candidates(passage, given)
-    if alone := _fitted(passage, _ranked(passage, truths)):
-        earlier = _fitted(run, _ranked(run, _candidates(run, given)))
-        if earlier is None:
-            return bool(_anchors(run)) and not own.targets & before.targets
-        both = run + passage
-        together = _fitted(both, _ranked(both, list({earlier.reading.truth, alone.reading.truth})))
-        return together is None or together.fit < earlier.fit + alone.fit
-    if given or not _named(passage) - _named(run):
+    alone = _fitted(passage, _ranked(passage, _candidates(passage, given)))
+    is_renamed = not given and _named(passage) - _named(run)
+    if not (alone or is_renamed):
         return False
-    joint = _choose(run + passage, None).reading if not run.model else _choose(run, None).reading
-    return _unread(_choose(passage, None).reading, 0) < _unread(joint, passage.line)
+    earlier = _fitted(run, _ranked(run, _candidates(run, given)))
+    if earlier is None:
+        return bool(alone and _anchors(run)) and not own.targets & before.targets
+    joint = _ranked(run + passage, [earlier.reading.truth])
+    if alone:
+        together = _fitted(run + passage, joint)
+        return together is None or together.fit < earlier.fit + alone.fit
+    unread = _unread(joint[0], passage.line) if joint else 1
+    return bool(unread) and _unread(_choose(passage, None).reading, 0) < unread
 
 
 def _unread(reading: Reading, line: int) -> int:
@@ -152,7 +154,17 @@ def _ranked(passage: Passage, truths: Sequence[Truth | None]) -> list[Reading]:
         for uses in every:
             more = 0.1 * uses.split - bonus
             found += [replace(r, cost=r.cost + more) for r in readings(truth, uses)]
-    return sorted(found, key=lambda reading: reading.cost)[:_MAX_READINGS]
+    found.sort(key=lambda reading: reading.cost)
+    kept = _of_named_models(passage, found)
+    return [
+        reading for at, reading in enumerate(found) if at < _MAX_READINGS or id(reading) in kept
+    ]
+
+
+def _of_named_models(passage: Passage, ranked: list[Reading]) -> set[int]:
+    """The identity of the best reading for each model that the prose names."""
+    best = {reading.truth.model.name: id(reading) for reading in ranked[::-1] if reading.truth}
+    return {best[name] for name in _named(passage) if name in best}
 
 
 def _choose(passage: Passage, given: Truth | None) -> Topic:
@@ -169,15 +181,20 @@ def _choose(passage: Passage, given: Truth | None) -> Topic:
 def _fitted(passage: Passage, ranked: list[Reading]) -> Topic | None:
     """The reading under which most of the likelihoods and densities are right, if any is."""
     best: Topic | None = None
+    limit = ranked[0].cost + _REACH if ranked else 0
+    first = _of_named_models(passage, ranked)
+    ranked = sorted(ranked, key=lambda reading: id(reading) not in first)
     for reading in _with_examples(passage, ranked) if _anchors(passage) else ():
-        if best and reading.cost > best.reading.cost + _SLACK:
-            break
-        steps = Judge(reading, thorough=False, only_anchors=True).run()
+        if reading.cost > limit and id(reading) not in first:
+            continue
+        steps = Judge(replace(reading, guesses=False), thorough=False, only_anchors=True).run()
         fit = _evidence(steps) // STRONG
         if fit > (best.fit if best else 0):
             best = Topic(reading, "assumed from its formulas", fit)
-            if all(step.verdict in (Verdict.RIGHT, Verdict.DEFINITION) for step in steps):
+            wrong = sum(step.verdict is Verdict.WRONG for step in steps)
+            if not wrong and (fit > 1 or not any(s.verdict is Verdict.UNREAD for s in steps)):
                 break
+            limit = min(limit, reading.cost + _SLACK) if fit >= wrong else limit
     return best
 
 

@@ -159,14 +159,12 @@ def _entrywise(function: Callable[..., Value]) -> Callable[..., Value]:
     return lambda *values: each(lambda *xs: _real(function(*map(_bounded, xs))), *values)
 
 
+_FROM_MPMATH = (
+    "exp sin cos tan atan atan2 sinh cosh tanh erf erfc sign gamma loggamma digamma factorial "
+    "binomial beta sigmoid npdf zeta besseli"
+)
 FUNCTIONS: dict[str, Callable[..., Value]] = {
-    **{
-        name: _entrywise(getattr(mpmath, name))
-        for name in (
-            "exp sin cos tan atan atan2 sinh cosh tanh erf erfc sign gamma loggamma digamma "  # noqa: SIM905
-            "factorial binomial beta sigmoid npdf zeta besseli"
-        ).split()
-    },
+    **{name: _entrywise(getattr(mpmath, name)) for name in _FROM_MPMATH.split()},
     "log": lambda value: each(lambda x: _real(mpmath.log(x)), value),
     "sqrt": lambda value: power(value, mpf(0.5)),
     "ndtr": _entrywise(mpmath.ncdf),
