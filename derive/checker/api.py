@@ -89,6 +89,10 @@ def _chains(truth: Truth, role: str, names: tuple[str, ...], value: Any, line: i
             if names:
                 head = _head(truth, role, names, chain.head)
                 chain.sides = [Side("", line, (head,)), replace(chain.sides[0], relation="=")]
+    if role == "estimator" and chains and len(chains[0].sides) == 1:
+        # The formula need not mention a parameter, so name them all, as ℓ(θ) would.
+        mention = Node("apply", (symbol("ℓ"), *map(symbol, truth.params)))
+        chains.append(Chain([Side("", line, (mention,))], True, "", line))
     return chains
 
 
@@ -100,12 +104,13 @@ def _side(truth: Truth, role: str, value: Any, line: int) -> Side:
     except sp.SympifyError:
         raise TypeError(f"{role}= takes LaTeX, SymPy or a function, not {value!r}.") from None
     # As in a model's logpdf, a formula for one row stands for its sum over rows.
-    is_of_a_row = role != "estimator" and ROW.text in free_subscripts(tree)
+    is_total = ROW.text not in free_subscripts(tree) and tree.names & {"n", ROW.text}
+    is_of_a_row = role != "estimator" and not is_total
     return Side("", line, (reduction("sum", tree, ROW) if is_of_a_row else tree,))
 
 
 def _head(truth: Truth, role: str, names: tuple[str, ...], side: Node) -> Node:
-    """The left side, which takes the free subscripts of the right: j for features, k for classes."""
+    """The left side, with the free subscripts of the right: j for features, k for classes."""
     free = sorted(free_subscripts(side) - {ROW.text})
     targets = []
     for name in names:

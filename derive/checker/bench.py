@@ -242,6 +242,7 @@ class Bench:
         nodes = list(expansion(book, *trees))
         densities = [n for n in nodes if n.op == "apply" and n.args[0].text in words.DENSITIES]
         has_bare = any(node in bare_data(self.reading, node) for node in nodes if node.op == "sym")
+        has_bare |= any(n.is_letter and (n.text, 1) in book.names for t in trees for n in t.walk())
         is_unfocused = any(
             (
                 n.op == "diff"

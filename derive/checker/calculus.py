@@ -153,7 +153,7 @@ def _partial(scope: Scope, subject: Node, targets: tuple[Node, ...]) -> Value:
 
 
 def _nudged(scope: Scope, target: Node, value: Value, at: int) -> list[Scope]:
-    """The scopes a step above and below in one entry. Their worlds are kept, with what they know."""
+    """The scopes a step above and below in one entry. Their worlds are kept for reuse."""
     scope.trace.spend(10)
     subscripts = tuple(scope.indices.get(name) for name in sorted(target.names))
     key = ("nudged", target, at, str(subscripts), tuple(scope.book.names))

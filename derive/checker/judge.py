@@ -55,6 +55,8 @@ class Judge:
             first, *rest = rest
         is_alone = len(chain.sides) == 1
         chain = replace(chain, sides=[first, *rest])
+        if is_alone and objective_in(chain.head):
+            return
         if is_general(chain, set(self.reading.views)):
             self.ledger.general(chain)
         elif rest and not is_update(chain) and (named := self.likelihoods.named_in(chain)):
@@ -156,7 +158,7 @@ class Judge:
     def _alone(self, chain: Chain) -> None:
         """An expression with no left side, which the text or its value has to identify."""
         (side,) = chain.sides
-        if objective_in(side.tree) or side.tree.op == "diff" or side.tree.text.startswith("arg"):
+        if side.tree.op == "diff" or side.tree.text.startswith("arg"):
             return
         sentence = _last_sentence(chain.before)
         candidates, what = self._announced(sentence), "the derivative"
@@ -193,7 +195,10 @@ class Judge:
         for side in chain.sides[1:]:
             claim = Claim(side, head, test, "Holds.", "This update does not climb the likelihood.")
             is_mixed = (
-                head.args and not earlier and test(ledger.bench, ledger.true, side.tree).misfit
+                head.op == "sym"
+                and head.args
+                and not earlier
+                and test(ledger.bench, ledger.true, side.tree).misfit
             )
             if is_mixed and update(
                 ledger.bench, ledger.true, whole(head), whole(side.tree), newton

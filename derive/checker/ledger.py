@@ -154,7 +154,7 @@ class Ledger:
             return step
         doubt = outcome.unreadable or self._doubt(claim, outcome)
         is_repairable = claim.tentative and self.thorough and not doubt and self._repair(claim)
-        if claim.optional and not is_repairable:
+        if claim.optional and not is_repairable and not (doubt and claim.evidence == STRONG):
             return self._add(claim, Verdict.DEFINITION, "Taken as given.")
         if doubt or (claim.tentative and not is_repairable):
             doubt = doubt or "nothing says what this expression is"

@@ -122,7 +122,7 @@ class Likelihoods:
                 if any_scale:
                     yield None, Objective(LOGLIK, active, any_scale=True).test(bench, book, tree)
             listed = bench.parameters_in(book, *arguments_of(named), hatted=False)
-            if ledger.thorough and 0 < len(listed) < len(self.reading.parameters):
+            if ledger.thorough and 0 < len(listed) < len(self.reading.parameters) and not is_loss:
                 profile = _profile(bench, book, made_by(found[0]), tree)
                 yield from [(found[0], profile)] * bool(profile)
 

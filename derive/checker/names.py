@@ -53,8 +53,11 @@ def bare_data(reading: Reading, tree: Node) -> Iterator[Node]:
     """The data in `tree` that have no subscript for the row."""
     for node in tree.walk():
         is_datum = node.op == "sym" and (reading.is_data(node.text) or node.text in ("x", "y"))
-        if is_datum and not (
-            node.args and node.args[0].text not in set("jkl") - reading.row_letters
+        is_matrix = node.text == "X" and not node.args and reading.truth and reading.truth.design
+        if (
+            is_datum
+            and not is_matrix
+            and not (node.args and node.args[0].text not in set("jkl") - reading.row_letters)
         ):
             yield node
 

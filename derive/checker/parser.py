@@ -411,6 +411,8 @@ def _called(function: Node, *arguments: Node) -> Node:
         if function.text != "log":
             return Node("call", (*arguments, lower), function.text)
         return Node("div", (call("log", *arguments), call("log", lower)))
+    if function.text == "logit" and power == negated(ONE):
+        return call("sigmoid", *arguments)
     result = Node("call", arguments, function.text, spelling=function.spelling)
     return result if power == NONE else Node("pow", (result, power))
 

@@ -96,7 +96,11 @@ def _completed(truth: Truth, uses: Uses, views: dict[str, View], cost: float) ->
     bound = {view.source for view in views.values()}
     absent = [name for name in truth.params if name not in bound]
     held = [name for name in absent if truth.structure(name) == "entries"]
-    cost += 1.2 * len(held) + 0.2 * len(absent) + 1.5 * len(set(truth.problem.data) - bound)
+    cost += (
+        (0.1 if truth.design else 1.2) * len(held)
+        + 0.2 * len(absent)
+        + 1.5 * len(set(truth.problem.data) - bound)
+    )
     if any(total.args[4].has("rel") for total in uses.sums):  # a sum over the rows of a class
         cost += -1.5 * len(set(truth.labels) - bound) if truth.labels else 2
     limits = {i: views.get(name) for name, use in uses.symbols.items() for i in use.limits}

@@ -231,7 +231,7 @@ def _parameter(truth: Truth, param: Tensor, name: str, use: Use) -> Iterator[Rol
     if use.depth > len(axes):
         return
     if param.symmetric:
-        if letter.isupper():
+        if letter[0].isupper():
             yield cost, View("param", param.name, axes)
             yield (0.2 if letter in "ΛΩΘKP" else 3), View("param", param.name, axes, "inverse")
         return
@@ -253,8 +253,11 @@ def _parameter(truth: Truth, param: Tensor, name: str, use: Use) -> Iterator[Rol
         is_called = (
             use.called in ("mean", "scale", "rate", "precision") and use.called != param.name
         )
-        if letter != "σ":
-            yield min(cost, 1) + 1.2 - is_called, View("param", param.name, axes, "reciprocal")
+        if letter != "σ" and name != param.name:
+            yield (
+                min(cost, 1) + 1.2 - is_called + (name == custom[0] and not is_called),
+                View("param", param.name, axes, "reciprocal"),
+            )
     if truth.design and axes and axes[-1] in truth.features:
         is_offset = name in _INTERCEPTS
         if use.depth < len(axes):

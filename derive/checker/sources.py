@@ -59,7 +59,7 @@ _PIECES = re.compile(
     | \\begin\{{(?P<name>(?:{_DISPLAYS})\*?)\}}(?:\{{\d\}})?
         (?P<environment>.*?)(?:\\end\{{(?P=name)\}}|\Z)
     | \\\((?P<parentheses>.*?)(?:\\\)|\Z)
-    | \$(?!\d[\d.,]*(?:[ ][a-z]{{2}}[^$\\]*)?[ (]\$\d|\d[\d.,]*[ ][a-z]{{2,}}[ ,.])
+    | \$(?!\d[^$\\\n]*[A-Za-z]{{2}}[^$\\\n]*[ (]\$|\d[\d.,]*[ ][a-z]{{2,}}[ ,.])  # not a price
         (?P<dollar>{_INSIDE}+)\$
     | (?P<heading>^(?=\#{{1,6}}[ ]|[ \t]*\\(?:(?:sub)*section|chapter|paragraph)\b
         |[-=*_]{{3,}}[ \t]*$)|(?<=\n\n)(?=[A-Z][^\n]{{0,70}}(?<![.:,;?])\n\n(?!\$\$|\\|```)))

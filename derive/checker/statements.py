@@ -42,7 +42,7 @@ class Chain:
         return self.sides[0].tree
 
 
-@dataclass
+@dataclass(eq=False)
 class Passage:
     """One or more sections that are read together."""
 
@@ -76,7 +76,7 @@ def read_passages(sections: list[Section], macros: Mapping[str, Macro]) -> list[
                 aside = any(token.text in ("for", "…") for token in separators)
                 sides = [_side(*part, habits) for part in _cut(clause)]
                 chain = Chain(sides, formula.display, before, section.line, aside)
-                if _place(chain, passage, passages, whole=len(clauses) == 1):
+                if sides and _place(chain, passage, passages, whole=len(clauses) == 1):
                     before = ""
                 else:
                     before += f" ${formula.text}$ "

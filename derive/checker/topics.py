@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 
 from derive import models
 from derive.checker.bench import Bench
@@ -25,7 +25,7 @@ from derive.checker.uses import Uses, literal_key
 from derive.loading import load_model
 
 # How many readings are tried on the likelihood, and how many on every line.
-_MAX_READINGS, _MAX_FINALISTS, _MAX_EXAMPLES = 40, 4, 30
+_MAX_READINGS, _MAX_FINALISTS, _MAX_EXAMPLES = 40, 5, 30
 # How much less plausible than the best a reading may be, with and without a fit in hand.
 _SLACK, _REACH = 1.3, 4
 _SYNONYMS = {"gaussian": "normal", "logit": "logistic", "multinomial": "categorical"}
@@ -76,11 +76,11 @@ def _starts_anew(run: Passage, passage: Passage, given: Truth | None) -> bool:
     )
     if not is_new and not (_anchors(passage) and _named(passage) - _named(run)):
         return False
-    alone = _fitted(passage, _ranked(passage, _candidates(passage, given)))
+    alone = _search(passage, given)[1]
     is_renamed = not given and _named(passage) - _named(run)
     if not (alone or is_renamed):
         return False
-    earlier = _fitted(run, _ranked(run, _candidates(run, given)))
+    earlier = _search(run, given)[1]
     if earlier is None:
         return bool(alone and _anchors(run)) and not own.targets & before.targets
     joint = _ranked(run + passage, [earlier.reading.truth])
@@ -167,10 +167,16 @@ def _of_named_models(passage: Passage, ranked: list[Reading]) -> set[int]:
     return {best[name] for name in _named(passage) if name in best}
 
 
+@lru_cache(maxsize=8)
+def _search(passage: Passage, given: Truth | None) -> tuple[list[Reading], Topic | None]:
+    ranked = _ranked(passage, _candidates(passage, given))
+    return ranked, _fitted(passage, ranked)
+
+
 def _choose(passage: Passage, given: Truth | None) -> Topic:
     basis = "set by a comment" if passage.model else "given" if given else ""
-    ranked = _ranked(passage, _candidates(passage, given))
-    if topic := _fitted(passage, ranked):
+    ranked, topic = _search(passage, given)
+    if topic:
         return replace(topic, basis=basis or topic.basis)
     if nearest := _nearest(passage, ranked, is_set=bool(basis)):
         return Topic(nearest, basis or "assumed from its text and formulas")
@@ -225,7 +231,12 @@ def _nearest(passage: Passage, ranked: list[Reading], is_set: bool) -> Reading |
         steps = Judge(reading, only_anchors=bool(_anchors(passage))).run()
         fault = next((step for step in steps if step.verdict.is_false), None)
         is_repaired = fault and (fault.cause or fault.verdict is Verdict.SLIP)
-        if is_repaired or (scores[id(reading)] and not _anchors(passage)):
+        if is_set and steps and all(step.verdict is Verdict.RIGHT for step in steps):
+            return reading
+        is_hinted = reading.truth and _words(reading.truth.model.name) & _words(passage.prose)
+        if _anchors(passage) and is_repaired:
+            return reading
+        if not _anchors(passage) and (scores[id(reading)] or (is_repaired and is_hinted)):
             return reading
     best = finalists[0]
     return best if is_set or (best.truth and best.truth.model.name in _named(passage)) else None

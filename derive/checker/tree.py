@@ -118,6 +118,8 @@ def reduction(
 def free_subscripts(node: Node) -> set[str]:
     """The letters used as subscripts that no sum inside `node` runs over."""
     found = {name for argument in node.args for name in free_subscripts(argument)}
+    if node.op == "call" and node.text == "entry":
+        found |= {argument.text for argument in node.args[1:] if argument.is_letter}
     if node.op == "sym":
         found |= {argument.text for argument in node.args if argument.is_letter}
     if node.op == "reduce":

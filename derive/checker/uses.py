@@ -63,6 +63,7 @@ def is_update(chain: Chain) -> bool:
     again = any(node.text == first.text for node in side.tree.walk() for first in marked)
     leads = side.tree.op == "add" and side.tree.args[0] == head
     is_step = any(node.mark == "step" for node in marked)
+    again |= any(re.search(r"new|\+ 1", node.spelling) for node in marked)
     return side.relation == "←" or leads or (again and (is_step or side.relation == ":="))
 
 
@@ -197,6 +198,8 @@ class Uses:
             children = tuple(a for a in node.args[1:] if a.text not in ("D", "data"))
         elif node.text == "abs" and node.args[0].text == "C":
             children = ()
+        elif node.op == "call" and node.text == "entry":
+            children = children[:1]
         elif node.op == "rel":
             children = tuple(a for a in children if not (a.is_letter and a.text in self.subscripts))
             children = children[:1] if node.text == "∈" else children

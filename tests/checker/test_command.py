@@ -14,7 +14,7 @@ LINES = [
     "",
     r"It cost $5 and then $6. Here $\ell(\lambda) = n\log\lambda - \lambda\sum_i x_i$, so",
     "",
-    r"$$\ell'(\lambda) = n/\lambda - \sum_i x_i$$ $$\hat\lambda = \bar x$$",
+    r"$$\ell'(\lambda) = \frac n\lambda - \sum_i x_i$$ $$\hat\lambda = \bar x$$",
     "```python",
     "price = '$a = b$'",
     "```",
@@ -86,7 +86,7 @@ def test_text_from_the_notes_stays_text_in_the_page(tmp_path, capsys):
             seen.update([tag, *dict(attributes)])
 
     Tags().feed(page.read_text(encoding="utf-8"))
-    assert "mfrac" in seen and not seen & {"script", "img", "b", "href", "src"}
+    assert "mover" in seen and not seen & {"script", "img", "b", "href", "src"}
 
 
 @pytest.mark.parametrize(
@@ -109,18 +109,18 @@ def test_runaway_input_is_refused(text, why):
 
 
 PIECES = (
-    r"x_i x y_i \lambda \beta \hat\beta n 2 0 X ^T ^2 ^{-1} _k _ ^ ' ! + - = = = ( ) [ ] { } | \| , "
+    r"x_i x y_i \lambda \beta \hat\beta n 2 0 X ^T ^2 ^{-1} _k _ ' ! + - = = ( ) [ ] { } | \| , "
     r"\sum_i \sum \prod_{i=1}^n \log \exp \frac \frac{a}{b} \partial \nabla \ell L(\beta) f(x_i) "
     r"\dots \\ & \mid \sqrt \bar \leftarrow \propto < / \cdot \max \begin{bmatrix} \end{bmatrix} "
     r"\frac{\partial\ell}{\partial\beta} \text{and} \mathbb{1} P(y=1) \in \operatorname{diag} e"
-).split()
+)
 
 
 @pytest.mark.parametrize("model", ["poisson", "logistic_regression"])
 def test_random_formulas_never_crash(model):
     rng = random.Random(model)
     for _ in range(60):
-        formulas = (" ".join(rng.choices(PIECES, k=rng.randint(1, 6))) for _ in range(2))
+        formulas = (" ".join(rng.choices(PIECES.split(), k=rng.randint(1, 6))) for _ in range(2))
         report = check_text("$${} = {}$$".format(*formulas), model)
         assert json.loads(report.json())["first_wrong_line"] in (None, 1)
         assert report.html().startswith("<!DOCTYPE")

@@ -22,7 +22,7 @@ def verdicts(text, model=None):
         (r"n\bar x\log\lambda - n\lambda - \sum_i \log x_i^2 - 1", "wrong"),
         (r"n\bar x\log\lambda - n\lambda - 2\sum_i \log x_i!", "wrong"),
         (r"n\bar x\log\lambda - \lambda + C", "wrong"),
-        (r"n\bar x\log\lambda - n\lambda + \lambda z", "unread"),
+        (r"n\bar x\log\lambda - n\lambda + \lambda\omega", "unread"),
         (r"\int_0^1 \lambda", "unread"),
         (r"\sum_{i=1}^n (x\log\lambda - \lambda)", "slip"),
     ],
