@@ -93,7 +93,7 @@ def tabulated(scope: Scope, trees: Sequence[Node]) -> Iterator[tuple[Scope, list
 
 def expansion(book: Book, *trees: Node) -> Iterator[Node]:
     """Every node of the trees and of the definitions that they use."""
-    pending, seen = list(trees), set()
+    pending, seen = list(trees), set[str]()
     while pending:
         for node in pending.pop().walk():
             yield node

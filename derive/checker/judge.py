@@ -10,7 +10,7 @@ from derive.checker.bench import Bench, Outcome, first_success
 from derive.checker.calculus import unmarked
 from derive.checker.heads import is_density, is_general, objective_in
 from derive.checker.latex import latex
-from derive.checker.ledger import Claim, Ledger
+from derive.checker.ledger import WEAK, Claim, Ledger
 from derive.checker.likelihoods import Likelihoods
 from derive.checker.links import judge_links
 from derive.checker.probability import mentions_response
@@ -152,7 +152,13 @@ class Judge:
             )
 
         return Claim(
-            side, head, test, f"This is {what}.", f"This is not {what}.", tentative=not sure
+            side,
+            head,
+            test,
+            f"This is {what}.",
+            f"This is not {what}.",
+            tentative=not sure,
+            evidence=WEAK,
         )
 
     def _alone(self, chain: Chain) -> None:

@@ -164,7 +164,9 @@ class Ledger:
         letters = Letters.of(self.bench.reading, claim.head, side.tree)
         for cause, tree in slips(side.tree, claim.head, letters):
             if claim.test(self.bench, self.true, tree):
-                return self.slip(claim, cause, tree)
+                step = self.slip(claim, cause, tree)
+                step.line = side.line_of(tree)
+                return step
         return self._wrong(claim, outcome)
 
     def _tried(self, claim: Claim, bench: Bench, book: Book) -> Outcome:
@@ -299,6 +301,7 @@ class Ledger:
             )
         if repair := self._repair(claim):
             step.cause, step.correction = repair[0], claim.formula(repair[1])
+            step.line = claim.side.line_of(repair[1])
         elif found := right_formula(self.bench, self.true, claim.test):
             helpers = (_equation(chain.head, "=", chain.sides[1].tree) for chain in found[1])
             step.correction = r", \quad ".join([claim.formula(found[0]), *helpers])

@@ -164,7 +164,8 @@ def _defined(scope: Scope, found: list[Definition], subscripts: tuple[Node, ...]
 
 def expanded(scope: Scope, definition: Definition, subscripts: Sequence[Node]) -> Value:
     """The value of a definition at the given subscripts."""
-    given, missing = {}, {}
+    given: dict[str, int] = {}
+    missing: dict[str, str] = {}
     for formal, actual in zip(definition.subscripts, subscripts, strict=True):
         if actual.is_letter and actual.text not in scope.indices and not _is_size(scope, actual):
             missing[formal.text] = actual.text

@@ -63,7 +63,14 @@ def _renumber(passages: list[Passage], places: list[int]) -> None:
     for passage in passages:
         passage.line = places[passage.line - 1]
         for chain in passage.chains:
-            chain.sides = [replace(side, line=places[side.line - 1]) for side in chain.sides]
+            chain.sides = [
+                replace(
+                    side,
+                    line=places[side.line - 1],
+                    term_lines=tuple(places[at - 1] for at in side.term_lines),
+                )
+                for side in chain.sides
+            ]
 
 
 def judged(passages: list[Passage], given: Truth | None) -> list[Part]:

@@ -57,7 +57,7 @@ def parse(tokens: list[Token], habits: Habits) -> tuple[Node, ...]:
     if len(tokens) > MAX_SIDE_TOKENS:
         raise Unreadable(f"one side has over {MAX_SIDE_TOKENS:,} tokens")
     try:
-        parsed = _grammar().parse(tokens)  # type: ignore[arg-type]
+        parsed = _grammar().parse(tokens)
     except lark.UnexpectedToken as error:
         found = error.token.value
         where = f"at {found.spelling or found.text}" if found else "at its end; is a bracket open?"

@@ -173,7 +173,7 @@ def _classes(
     for label in truth.labels.values():
         over = [name for name, view in views.items() if view.axes[:1] == (label.axis.name,)]
         literals = {n for name in over for n in uses.symbols[name].literals if not truth.design}
-        is_binary = uses.passage.says(r"\\?\{\s*0\s*,\s*1\s*\\?\}") and not truth.design
+        is_binary = uses.passage.says(r"y[^$]{0,12}\\\{\s*0\s*,\s*1\s*\\\}") and not truth.design
         if 0 in literals or any(view.how == "second" for view in views.values()) or is_binary:
             sizes[label.axis.name] = max(literals | {1}) + 1
             return 0

@@ -85,7 +85,7 @@ _CUSTOM = {
     "b": "β b",
     "df": "ν",
 }
-_INTERCEPTS = frozenset({"b", "c", "α", "a", "β_0", "w_0", "θ_0", "b_0"})
+_INTERCEPTS = frozenset({"b", "c", "α", "a"})
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,8 @@ def roles(truth: Truth, name: str, use: Use, uses: Uses) -> Iterator[Role]:
         return
     if not use.target:
         yield from _data(truth, name, use, uses)
-    if name not in DATA_LETTERS | {"n", "N", "n[]", "N[]"}:
+    is_per_row = "i" in use.letters and not use.target
+    if not is_per_row and name not in DATA_LETTERS | {"n", "N", "n[]", "N[]"}:
         for param in truth.params.values():
             yield from _parameter(truth, param, name, use)
     for constant in sorted(set(truth.constants) - set(truth.axes)):
@@ -191,7 +192,7 @@ def _data(truth: Truth, name: str, use: Use, uses: Uses) -> Iterator[Role]:
         is_bit = column.integer and column.range.high == 1
         if use.depth <= len(axes) and cost < inf:
             yield cost, View("data", source, axes)
-            if is_bit and uses.passage.says(r"\{\s*[-+]?1\s*,\s*[-+]?1\s*\\?\}|\\pm\s*1"):
+            if is_bit and uses.passage.says(r"\{\s*(-1\s*,\s*\+?1|\+?1\s*,\s*-1)\s*\\?\}|\\pm\s*1"):
                 yield cost - 0.1, View("data", source, axes, "signs")
         if column.axes or source not in truth.response:
             continue
@@ -259,9 +260,12 @@ def _parameter(truth: Truth, param: Tensor, name: str, use: Use) -> Iterator[Rol
                 View("param", param.name, axes, "reciprocal"),
             )
     if truth.design and axes and axes[-1] in truth.features:
-        is_offset = name in _INTERCEPTS
+        is_offset = name in _INTERCEPTS or name.endswith("_0")
         if use.depth < len(axes):
-            yield (0.3 if is_offset else 2), View("param", param.name, axes[:-1], part="intercept")
+            yield (
+                (0.3 if is_offset else 4.5),
+                View("param", param.name, axes[:-1], part="intercept"),
+            )
         yield cost + 0.3 + is_offset, View("param", param.name, axes, part="slopes")
         if len(axes) == 1 and not use.depth:
             yield min(cost, 1) + 0.35, View("param", param.name, (), part="slope")

@@ -10,7 +10,7 @@ from derive.checker.habits import Habits, habits_of
 from derive.checker.lexer import CLOSERS, OPENERS, OPERAND_ENDS, Token, tokenize
 from derive.checker.parser import parse
 from derive.checker.sources import Formula, Macro, Section
-from derive.checker.tree import Node, Unreadable, call
+from derive.checker.tree import NONE, Node, Unreadable, call
 
 EQUALITIES = frozenset({"=", ":=", "≈", "∝", "←"})
 
@@ -21,10 +21,18 @@ class Side:
     line: int
     trees: tuple[Node, ...]  # each way to read it, the usual one first
     problem: str = ""  # why there is none
+    term_lines: tuple[int, ...] = ()  # the line on which each outermost term starts
+
+    def line_of(self, edited: Node) -> int:
+        """The line of the first term that `edited` changes, where a side runs over several."""
+        terms = self.tree.args if self.tree.op == edited.op == "add" else ()
+        pairs = zip(self.term_lines, terms, edited.args + (NONE,), strict=False)
+        changed = (line for line, term, other in pairs if term != other)
+        return next(changed, self.line) if len(terms) == len(self.term_lines) else self.line
 
     @property
     def tree(self) -> Node:
-        return self.trees[0] if self.trees else Node("none")
+        return self.trees[0] if self.trees else NONE
 
 
 @dataclass
@@ -63,7 +71,8 @@ class Passage:
 
 
 def read_passages(sections: list[Section], macros: Mapping[str, Macro]) -> list[Passage]:
-    passages, earlier = [], Habits()
+    passages: list[Passage] = []
+    earlier = Habits()
     for section in sections:
         lexed = [(formula, _clauses(formula, macros)) for formula in section.formulas]
         earlier = habits = habits_of([c for _, found in lexed for c, _ in found], earlier)
@@ -126,7 +135,9 @@ def _solved_for_link(head: Side, side: Side) -> list[Side]:
 
 def _side(relation: str, line: int, tokens: list[Token], habits: Habits) -> Side:
     try:
-        return Side(relation, line, parse(tokens, habits))
+        later = list(_with_depth(tokens))[1:]
+        signs = [token.line for token, depth in later if token.kind == "SIGN" and not depth]
+        return Side(relation, line, parse(tokens, habits), term_lines=(line, *signs))
     except Unreadable as error:
         return Side(relation, line, (), str(error))
 

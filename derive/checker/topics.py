@@ -153,7 +153,9 @@ def _ranked(passage: Passage, truths: Sequence[Truth | None]) -> list[Reading]:
         bonus = _affinity(truth, prose)
         for uses in every:
             more = 0.1 * uses.split - bonus
-            found += [replace(r, cost=r.cost + more) for r in readings(truth, uses)]
+            best = sorted(readings(truth, uses), key=lambda reading: reading.cost)
+            best = best[:_MAX_FINALISTS] if truths[1:] else best  # leave room for other models
+            found += [replace(reading, cost=reading.cost + more) for reading in best]
     found.sort(key=lambda reading: reading.cost)
     kept = _of_named_models(passage, found)
     return [
@@ -224,28 +226,32 @@ def _nearest(passage: Passage, ranked: list[Reading], is_set: bool) -> Reading |
     if not finalists or _is_another_density(passage, finalists[0], is_set):
         return None
     if _has_figures(passage) and not any(map(finalists[0].is_data, finalists[0].views)):
-        return None
+        guesses = itertools.islice(examples(finalists[0]), _MAX_FINALISTS)
+        return next((guess for guess in guesses if _is_repairable(guess)), None)
     scores = {id(r): _evidence(Judge(r, thorough=False).run()) for r in finalists}
     finalists.sort(key=lambda reading: -scores[id(reading)])
     for reading in finalists:
-        steps = Judge(reading, only_anchors=bool(_anchors(passage))).run()
-        fault = next((step for step in steps if step.verdict.is_false), None)
-        is_repaired = fault and (fault.cause or fault.verdict is Verdict.SLIP)
-        if is_set and steps and all(step.verdict is Verdict.RIGHT for step in steps):
-            return reading
         is_hinted = reading.truth and _words(reading.truth.model.name) & _words(passage.prose)
-        if _anchors(passage) and is_repaired:
-            return reading
-        if not _anchors(passage) and (scores[id(reading)] or (is_repaired and is_hinted)):
+        if _anchors(passage):
+            if _is_repairable(reading):
+                return reading
+        elif scores[id(reading)] or ((is_hinted or is_set) and _is_repairable(reading)):
             return reading
     best = finalists[0]
     return best if is_set or (best.truth and best.truth.model.name in _named(passage)) else None
 
 
+def _is_repairable(reading: Reading) -> bool:
+    """Whether one small edit makes the first false line right."""
+    steps = Judge(reading, only_anchors=bool(_anchors(reading.uses.passage))).run()
+    fault = next((step for step in steps if step.verdict.is_false), None)
+    return bool(fault and (fault.cause or fault.verdict is Verdict.SLIP))
+
+
 def _is_another_density(passage: Passage, reading: Reading, is_set: bool) -> bool:
     """Whether the notes start from a proper density that is not this model's."""
-    from_one = passage.says(r"\{\s*1\s*,\s*2|[xk](_.)? *(= *1\s*,\s*2\s*,|\\geq? *1)")
-    from_zero = passage.says(r"\{\s*0\s*,\s*1\s*,|= *0\s*,\s*1\s*,|failures before")
+    from_one = passage.says(r"\\\{\s*1\s*,\s*2|[xk](_.)? *(= *1\s*,\s*2\s*,|\\geq? *1)")
+    from_zero = passage.says(r"\\\{\s*0\s*,\s*1\s*,|[xk](_.)? *= *0\s*,\s*1\s*,|failures before")
     lowest = [0] if from_zero else [1] if from_one or is_set else [0, 1]
     book = Judge(reading).ledger.true
     spelt = [tree for tree in _anchors(passage)[:1] if not any(map(is_density, tree.walk()))]

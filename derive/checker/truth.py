@@ -64,7 +64,7 @@ class Truth:
         return {name: values[f"#{name}"] for name in self.axes}
 
     def interpreter(self, values: Values) -> Interpreter:
-        entries = {
+        entries: dict[Tensor, Value] = {
             tensor: dict(np.ndenumerate(values[name]))
             if shape(values[name])
             else {(): values[name]}
@@ -292,7 +292,7 @@ class Truth:
 
         def at(point: Value) -> Values:
             pieces = zip(names, np.split(point, ends), strict=True)
-            moved = {**values, **{name: shaped(v, shape(values[name])) for name, v in pieces}}
+            moved = {**values, **{name: shaped([*v], shape(values[name])) for name, v in pieces}}
             if not self._inside(moved):
                 raise Misfit("a parameter is outside its domain")
             return moved

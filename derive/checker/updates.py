@@ -76,7 +76,8 @@ def _columns(scope: Scope, *trees: Node) -> list[Value]:
     return [v.stacked([e for row in table for e in v.flat(row[at])]) for at in range(len(trees))]
 
 
-def _multiple(vector: Value, of: Value) -> Value | None:
+def _multiple(vector: Value, of: Value) -> Value:
+    """The factor between two vectors, or None if they point different ways."""
     factor = (vector @ of) / (of @ of)
     return factor if v.close(vector, of * factor, 1e-12) else None
 

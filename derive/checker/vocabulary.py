@@ -14,7 +14,7 @@ def _commands(names: str) -> frozenset[str]:
 
 
 def _greek() -> dict[str, str]:
-    letters = {}
+    letters: dict[str, str] = {}
     for code in (*range(0x3B1, 0x3C2), *range(0x3C3, 0x3CA)):
         name = unicodedata.name(chr(code)).split()[-1].lower().replace("lamda", "lambda")
         letters |= {name: chr(code), name.capitalize(): chr(code).upper()}
