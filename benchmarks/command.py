@@ -5,6 +5,7 @@ Each side is a whole process, start-up included, and its time is the best of fiv
 
 from __future__ import annotations
 
+import compileall
 import json
 import subprocess
 import sys
@@ -59,6 +60,8 @@ def timed(*arguments: str) -> tuple[float, str]:
 
 
 def main() -> None:
+    for package in ("derive", "generated"):  # as installing does, and has done for the peers
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     print("| Model | `derive fit` | pandas and peer | Ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rows.csv"

@@ -142,6 +142,14 @@ def test_a_short_header_never_shifts_the_names(derive):
     assert "has 2 cells, but rows below it have 3" in outcome.err
 
 
+def test_a_wrong_encoding_far_down_is_named(derive):
+    file = write(f"{CLEAN}{BODY * 500}1,2,öst\n".encode("cp1252"))
+    assert "--encoding" in derive("fit", "normal", file, "x=dose").err
+    assert (
+        derive("fit", "normal", file, "x=dose", "--encoding=cp1252", "--json").json["nobs"] == 3007
+    )
+
+
 def test_subtotals_and_a_leading_total_are_found(derive):
     assert "row 4" in derive("fit", "normal", write("k,x\na,1\nb,2\nSubtotal,3\nc,9\nd,1\n")).err
     assert "row 2" in derive("fit", "normal", write("x\n31.5\n10\n12\n9.5\n")).err

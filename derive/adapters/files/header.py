@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import itertools
-import re
 from collections import Counter
 
 from derive.adapters.files.source import Source, TableError, folded, quoted
@@ -16,8 +15,7 @@ Top = list[list[str]]
 Numbered = dict[int, list[str]]
 
 
-def split_top(text: str, separator: str) -> Top:
-    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+def split_top(lines: list[str], separator: str) -> Top:
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
     return [[cell.strip() for cell in row] for row in itertools.islice(rows, TOP_ROWS)]
 
@@ -28,17 +26,17 @@ def usual_width(top: Top) -> tuple[int, int]:
     return widths.most_common(1)[0] if widths else (1, 0)
 
 
-def find_separator(text: str) -> str:
+def find_separator(lines: list[str]) -> str:
     """The one that splits most rows alike."""
     scores = {NO_SEPARATOR: 0}
     for separator in "\t;|,":
-        top = [row for row in split_top(text, separator) if any(row)]
+        top = [row for row in split_top(lines, separator) if any(row)]
         width, count = usual_width(top)
         # Under a header that it does not split, a comma between digits is a decimal comma.
         split = [separator.join(row) for row in top if len(row) > 1]
         if width > 1 and (len(top[0]) > 1 or not all(map(is_number, split))):
             scores[separator] = count
-    if len(scores) == 1 and _is_spaced(split_top(text, " ")):
+    if len(scores) == 1 and _is_spaced(split_top(lines, " ")):
         return " "
     return max(scores, key=scores.__getitem__)
 

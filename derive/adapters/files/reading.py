@@ -39,6 +39,11 @@ def read_table(source: Source) -> Table:
     reader = {b"PAR1": _parquet, b"PK\x03\x04": _workbook}.get(content[:4], _delimited)
     try:
         table = reader(content, source)
+    except UnicodeError as error:
+        raise TableError(
+            f"{source} is not {source.encoding} text. Name its encoding, such as "
+            "--encoding cp1252 or --encoding utf-16, or save it as UTF-8."
+        ) from error
     except (pa.ArrowException, csv.Error) as error:
         raise TableError(f"{source} cannot be read as a table: {error}") from error
     return without_totals(table.without_empty_rows())
@@ -88,19 +93,14 @@ def _is_cover(sheet: Any) -> bool:
 
 
 def _delimited(content: bytes, source: Source) -> Table:
-    try:
-        text = content.decode(source.encoding).removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise TableError(
-            f"{source} is not {source.encoding} text ({error}). Name its encoding, such as "
-            "--encoding cp1252 or --encoding utf-16, or save it as UTF-8."
-        ) from error
-    separator = source.separator or find_separator(text)
-    top = split_top(text, separator)
+    text = io.TextIOWrapper(io.BytesIO(content), source.encoding, newline="")
+    lines = [line.removeprefix("\ufeff") for line in itertools.islice(text, 10 * TOP_ROWS)]
+    separator = source.separator or find_separator(lines)
+    top = split_top(lines, separator)
     header = find_header(top, source)
     width, _ = usual_width(top[header:] if any(map(any, top[header:])) else top)
     columns, numbers = _cells(content, source, separator, header, width)
-    if len(numbers) and "\n" in columns[-1][-1].as_py() and not text.rstrip().endswith('"'):
+    if len(numbers) and "\n" in columns[-1][-1].as_py() and b'"' not in content[-8:]:
         raise TableError(f"{source}: a quotation mark in row {numbers[-1]} is never closed.")
     return _below(header, top, columns, numbers, source, separator)
 
@@ -138,6 +138,7 @@ def _cells(
     try:
         parsed = parse(None)
     except pa.ArrowInvalid:
+        content.decode(source.encoding)  # which says so, if that is the fault
         try:
             parsed = parse(on_other_width)
         except pa.ArrowInvalid:
