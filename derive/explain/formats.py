@@ -141,8 +141,17 @@ def _latex_words(text: str) -> str:
 
 def as_latex(document: Document) -> str:
     prose = _prose(_latex_words, lambda math: f"${math.latex}$")
-    source = _render("tex", document, words=_latex_words, prose=prose, formula=_typeset_formula)
-    return _for_pdflatex(source)
+    blocks = (block for section in document.sections for block in section.blocks)
+    is_wide = any(_is_wide(block) for block in blocks if isinstance(block, Formula))
+    helpers = {"words": _latex_words, "prose": prose, "formula": _typeset_formula}
+    return _for_pdflatex(_render("tex", document, is_wide=is_wide, **helpers))
+
+
+def _is_wide(formula: Formula) -> bool:
+    """Whether one term, which has no place to break, may be wider than the page."""
+    terms = (term for _, side in formula.chain for term in side.terms or [side])
+    longest = max((_typeset_length(term.text) for term in terms), default=0)
+    return _typeset_length(formula.left.text) + longest > _TYPESET_WIDTH
 
 
 def _html_prose(paragraph: Paragraph) -> Markup:

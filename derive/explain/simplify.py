@@ -13,6 +13,7 @@ from derive.algebra import sums
 from derive.algebra.ir import (
     OVER_ROWS,
     Element,
+    Graph,
     Kind,
     Tensor,
     elements,
@@ -77,6 +78,28 @@ def most_repeated(formulas: list[Expr], named: Container[Tensor]) -> Expr | None
         return is_plain and not has_sums and size >= 4 and counts[bracket] >= 4
 
     return min(sp.ordered(filter(deserves, counts)), key=written_size, default=None)
+
+
+def without_guards(graph: Graph, factors: list[Expr]) -> list[Expr]:
+    """A product without [x ≠ 0] beside x, which only tells the computer that 0 log 0 is 0."""
+
+    def is_guard(factor: Expr) -> bool:
+        if not is_kind(factor, Kind.INDICATOR):
+            return False
+        condition = graph.opened(factor)[0]
+        return isinstance(condition, sp.Ne) and condition.rhs == 0 and condition.lhs in factors
+
+    return [factor for factor in factors if not is_guard(factor)]
+
+
+def without_complements(graph: Graph, terms: list[Expr]) -> Expr:
+    """A sum, with [x < a] + [x ≥ a] as 1."""
+    cases = [term for term in terms if is_kind(term, Kind.INDICATOR)]
+    for first, second in itertools.combinations(cases, 2):
+        one, other = (graph.opened(case)[0] for case in (first, second))
+        if one.is_Relational and other in (one.negated, one.negated.reversed):
+            return Add(*terms) - first - second + 1
+    return Add(*terms)
 
 
 def without_implied(conditions: list[Expr]) -> Expr:

@@ -17,7 +17,6 @@ from derive.algebra import sums
 from derive.algebra.ir import (
     OVER_ROWS,
     Element,
-    Graph,
     Index,
     Kind,
     Tensor,
@@ -43,6 +42,8 @@ from derive.explain.simplify import (
     shortest,
     with_bodies,
     with_named_ratios,
+    without_complements,
+    without_guards,
     without_implied,
     written_size,
 )
@@ -141,7 +142,9 @@ class Textbook:
         if isinstance(expr, sp.And):
             return without_implied(arguments)
         if expr.is_Mul:
-            return with_named_ratios(_without_guards(self.graph, arguments))
+            return with_named_ratios(without_guards(self.graph, arguments))
+        if expr.is_Add:
+            return self._abbreviated(without_complements(self.graph, arguments))
         if expr.is_Pow:
             return self._power(*arguments)
         return self._function(expr, arguments)
@@ -363,15 +366,3 @@ def _is_count(expr: Expr) -> bool:
     """Whether `expr` adds and subtracts whole-numbered data, so that it has a factorial."""
     terms = [term.as_coeff_Mul() for term in Add.make_args(expr)]
     return all(c.is_Integer and is_kind(x, Kind.DATA) and x.tensor.integer for c, x in terms)
-
-
-def _without_guards(graph: Graph, factors: list[Expr]) -> list[Expr]:
-    """A product without [x ≠ 0] beside x, which only tells the computer that 0 log 0 is 0."""
-
-    def is_guard(factor: Expr) -> bool:
-        if not is_kind(factor, Kind.INDICATOR):
-            return False
-        condition = graph.opened(factor)[0]
-        return isinstance(condition, sp.Ne) and condition.rhs == 0 and condition.lhs in factors
-
-    return [factor for factor in factors if not is_guard(factor)]

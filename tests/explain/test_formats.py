@@ -92,6 +92,10 @@ def test_latex_compiles_and_keeps_within_the_page(derived, hostile, tmp_path):
     bodies = "".join(body for _, body, _ in parts)
     assert "Overfull" not in compiled(rf"{parts[0][0]}\begin{{document}}{bodies}\end{{document}}")
     compiled(hostile.latex())
+    x, a = sp.symbols("concentration location")
+    inner = sum(x**power / power for power in range(1, 12))
+    wide = Model("wide", logpdf=-((inner - a) ** 2), data={x: Real}, params={a: Real})
+    assert "Overfull" not in compiled(wide.derive().latex())
 
 
 @pytest.fixture(scope="module")
