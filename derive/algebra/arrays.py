@@ -82,7 +82,7 @@ class ArrayInterpreter(Interpreter):
                 return np.log(np.linalg.det(self._matrix(tensor, tensor.bound, at, row)))
             case Kind.INVERSE:
                 inverse = np.linalg.inv(self._matrix(tensor, tensor.formals[-2:], at, row))
-                return inverse[(..., *subscripts[-2:])]
+                return inverse[..., subscripts[-2], subscripts[-1]]
         value = super()._entry(tensor, subscripts, row)
         return value if isinstance(value, np.ndarray) else np.float64(value)
 

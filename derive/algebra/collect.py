@@ -29,7 +29,7 @@ def collect(graph: Graph, expr: Expr) -> Expr:
             shorter = _coefficients(graph, mirrored)
             if len(shorter) <= len(coefficients) or fn.Softplus(-z) in coefficients:
                 expr, coefficients = mirrored, shorter
-    terms = []
+    terms: list[Expr] = []
     for function, coefficient in coefficients.items():
         if coefficient.is_Add and function != 1:
             coefficient = _in_every_branch(coefficient)

@@ -13,7 +13,7 @@ from derive.algebra.ir import Kind, Range, Tensor, has_data, is_kind, params_of
 from derive.algebra.substitute import substitute
 from derive.language.problem import Problem
 from derive.solve.plan import Derivatives, Plan
-from derive.solve.planner import _likelihood
+from derive.solve.planner import likelihood_derivatives
 
 SIGN = "sign"
 
@@ -28,7 +28,7 @@ def in_one_call(plan: Plan) -> tuple[Expr, Derivatives]:
     if (density := _mirrored(problem)) is None:
         return problem.logpdf, plan.likelihood
     total = sums.row_total(problem.graph, density)
-    return density, _likelihood(dataclasses.replace(problem, logpdf=density), total)
+    return density, likelihood_derivatives(dataclasses.replace(problem, logpdf=density), total)
 
 
 def _mirrored(problem: Problem) -> Expr | None:

@@ -99,7 +99,8 @@ def _is_idle(parent: Expr, at: int, role: Role) -> Expr:
 
 
 def _split_branches(piecewise: Expr, role: Role) -> tuple[Expr, list[Expr]]:
-    kept, conditions, nested = [], [], []
+    kept: list[tuple[Expr, Expr]] = []
+    conditions, nested = [], []
     for (branch, taken), pair in zip(taken_branches(piecewise), piecewise.args, strict=True):
         if _is_outside(branch, role):
             conditions.append(sp.Or(*(earlier for _, earlier in kept), negated(pair.cond)))

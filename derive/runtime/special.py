@@ -117,7 +117,8 @@ def _over(z: Array, c: Array, order: int, plain: Array, series: Callable[[int], 
     near = np.abs(rounded(t)) < _SERIES_BELOW[order]
     if not np.any(near):
         return plain
-    terms = [series(k) * math.perm(k, order) for k in range(order, order + 1 + 11 * bool(order))]
+    powers = range(order, order + (12 if order else 1))
+    terms: list[Array] = [series(k) * math.perm(k, order) for k in powers]
     return np.where(near, z ** (order + 1) * polynomial(t, terms), plain)
 
 

@@ -26,7 +26,7 @@ from derive.solve.uniqueness import why_global, why_global_unpenalised
 
 def make_plan(problem: Problem) -> Plan:
     loglik = sums.row_total(problem.graph, problem.logpdf)
-    likelihood = _likelihood(problem, loglik)
+    likelihood = likelihood_derivatives(problem, loglik)
     objective = split_statistics(problem.graph, loglik) + problem.prior
     pinned = tuple(param for param in problem.params if _only_contrasts(problem, objective, param))
     bounds = support_bounds(problem)
@@ -53,7 +53,7 @@ def make_plan(problem: Problem) -> Plan:
     )
 
 
-def _likelihood(problem: Problem, loglik: Expr) -> Derivatives:
+def likelihood_derivatives(problem: Problem, loglik: Expr) -> Derivatives:
     """With covariates, each row is differentiated before the sum, which keeps Xᵀ(y - p) whole."""
     sums_in_rows = (tensor for tensor in tensors(problem.logpdf) if tensor.kind is Kind.SUM)
     if not any(sums.is_linear_form(tensor.body) for tensor in sums_in_rows):

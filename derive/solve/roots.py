@@ -169,7 +169,7 @@ def sign_of(expr: Expr, positives: Iterable[Expr]) -> int:
 
 
 def _known_signs(positives: Iterable[Expr]) -> dict[Expr, int]:
-    known = {}
+    known: dict[Expr, int] = {}
     for positive in positives:
         factors = Mul.make_args(positive)
         if len(open_ := [factor for factor in factors if not weak_sign(factor)]) == 1:
@@ -182,7 +182,7 @@ def spelt_out(expr: Expr, *unknowns: Element) -> Expr:
     """`expr` with the special functions of `unknowns` written through exp, log and Φ."""
 
     def holds(node: Expr, kinds: tuple[type, ...]) -> bool:
-        return isinstance(node, kinds) and node.has(*unknowns)
+        return type(node) in kinds and node.has(*unknowns)
 
     expr = expr.replace(lambda node: holds(node, _ELEMENTARY), lambda node: node.plain())
     return expr.replace(

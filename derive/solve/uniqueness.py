@@ -72,10 +72,9 @@ def _changes_of_variable(problem: Problem) -> Iterator[tuple[dict[Element, Expr]
     if any(param.range not in (_POSITIVE, _REAL) for param in params):
         return
     # A location-scale family with a log-concave density is concave in 1/σ and μ/σ.
-    for scale in positives if len(positives) <= 2 else ():
-        precision = _partner(scale(), _POSITIVE) if not scale.axes else None
-        forms = {-1: "1/{}", -2: "1/√{}", 1: "{}"} if precision else {}
-        for power, form in forms.items():
+    for scale in (param for param in positives if len(positives) <= 2 and not param.axes):
+        precision = _partner(scale(), _POSITIVE)
+        for power, form in {-1: "1/{}", -2: "1/√{}", 1: "{}"}.items():
             coordinates, names = {scale(): precision**power}, [form.format(scale.name)]
             for u in (graph.generic(param) for param in params if param is not scale):
                 is_positive = u.tensor in positives

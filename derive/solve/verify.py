@@ -43,7 +43,7 @@ def _verdict(steps: Sequence[Step], point: Point) -> bool | None:
         }
 
     def scores() -> list[mpmath.mpf]:
-        found = []
+        found: list[mpmath.mpf] = []
         for step in steps:
             score, last = step.scores[0], step.unknowns[0].indices[-2:]
             if step.params[0].symmetric:  # its two halves move together

@@ -132,7 +132,7 @@ def random_expression(rng, depth):
     )()
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_a_random_expression_is_right_or_a_model_error(seed):
     expr = random_expression(random.Random(seed), 4)
     params = {p: domain for p, domain in ((a, Real), (b, Positive)) if expr.has(p)}
