@@ -24,7 +24,8 @@ def statement(prefix: str, code: str, suffix: str = "", depth: int = 1) -> list[
             part.operand = ast.Name(f"({_flat(part.operand)})")
     lines = _lines(prefix, node, suffix, indent, False)
     if lines[1:] and not suffix and isinstance(node, ast.BinOp):
-        return _within_own_brackets(prefix, node, indent) or lines
+        steps = _in_two_steps(prefix, node, depth)
+        return steps or _within_own_brackets(prefix, node, indent) or lines
     return lines
 
 
@@ -116,6 +117,21 @@ def _lines(prefix: str, node: ast.expr, suffix: str, indent: str, bracketed: boo
         for text in _operand(operator, operand, "", indent, additive)
     ]
     return [*lines[:-1], lines[-1] + suffix]
+
+
+def _in_two_steps(prefix: str, node: ast.BinOp, depth: int) -> list[str]:
+    """A long sum of two terms, a term at a time, where a formatter would break it inside one."""
+    operator, text = _CHAINS[0].get(type(node.op)), _flat(node)
+    is_lone = not (isinstance(node.left, ast.BinOp) and type(node.left.op) in _CHAINS[0])
+    name, is_bracketed = prefix.removesuffix(" = "), text.startswith("(") or text.endswith(")")
+    if not (operator and is_lone and is_bracketed) or name in (prefix, _flat(node.left)):
+        return []
+    rest = ast.BinOp(ast.Name(name), node.op, node.right)
+    return [
+        line
+        for part in (node.left, rest)
+        for line in statement(prefix, ast.unparse(part), depth=depth)
+    ]
 
 
 def _within_own_brackets(prefix: str, node: ast.BinOp, indent: str) -> list[str]:
