@@ -168,9 +168,8 @@ def row_sums(block: Block, loc: Array, scale: Array, xi: Array) -> Sums:
     curvature_loc = (xi * (1 + xi - exponential) - exponential) / (scale**2 * denominator**2)
     inverse_denominator_squared = inverse_denominator**2
     residual_squared = residual**2
-    curvature_xi = (
-        (exponential - 1) * log1p_over(standardised, xi, 2) - d_log1p_term_d_xi**2 * exponential
-    )
+    curvature_xi = (exponential - 1) * log1p_over(standardised, xi, 2)
+    curvature_xi = curvature_xi - d_log1p_term_d_xi**2 * exponential
     yield {
         "sum_curvature_loc": block.sum(curvature_loc),
         # ∑ᵢ (xᵢ − loc) / (ξ ((xᵢ − loc) / scale) + 1)²
