@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import linecache
-import sys
 from functools import cached_property
 from types import ModuleType
 
@@ -14,6 +12,7 @@ from derive.emit.render import render_module
 from derive.language.normalisation import check_normalised
 from derive.language.problem import lower
 from derive.language.statement import Statement
+from derive.runtime.origin import module_from_source
 from derive.solve.plan import Plan
 from derive.solve.planner import make_plan
 
@@ -44,13 +43,7 @@ class Model(Statement):
         """The estimator as a module that shares `derive`'s runtime, `Fit` and errors."""
         text = self.source(standalone=False)
         name = f"derive_{self._module.name}_{hashlib.sha256(text.encode()).hexdigest()[:12]}"
-        if name not in sys.modules:
-            module = ModuleType(name)
-            # Tracebacks and `inspect` then show the generated lines.
-            linecache.cache[name] = (len(text), None, text.splitlines(keepends=True), name)
-            exec(compile(text, name, "exec"), module.__dict__)
-            sys.modules[name] = module
-        return sys.modules[name]
+        return module_from_source(name, text)
 
     def _repr_html_(self) -> str:
         return self.derive()._repr_html_()

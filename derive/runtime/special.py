@@ -75,7 +75,7 @@ def loggamma(z: Array) -> Array:
         if not np.count_nonzero(whole != z):  # counts repeat, so a table is quicker
             return _from_scipy("gammaln", np.arange(int(most) + 1.0)).take(whole)
     plain = _from_scipy("gammaln", z)
-    if np.any(rounded(z) < 0):  # there Γ may be negative, and SciPy gives the log of its size
+    if _anywhere(rounded(z) < 0):  # there Γ may be negative, and SciPy gives the log of its size
         plain = np.where(_from_scipy("gammasgn", z) < 0, np.nan, plain)
     return _gamma_family(z, 0, plain)
 
@@ -115,7 +115,7 @@ def _over(z: Array, c: Array, order: int, plain: Array, series: Callable[[int], 
     """Derivative `order` in c of f(c z) / c: `plain`, or near c z = 0 from the series of f(t)/t."""
     t = c * z
     near = np.abs(rounded(t)) < _SERIES_BELOW[order]
-    if not np.any(near):
+    if not _anywhere(near):
         return plain
     powers = range(order, order + (12 if order else 1))
     terms: list[Array] = [series(k) * math.perm(k, order) for k in powers]
@@ -196,14 +196,19 @@ def _bessel_far_out(order: Array, z: Array, sign: int, times: int) -> Array:
     return -(first + 0.5) / z if times == 1 else (second - first * first + 0.5) / (z * z)
 
 
+def _anywhere(flags: Array) -> bool:
+    """`np.any`, without its cost on a single number."""
+    return bool(flags.any() if isinstance(flags, np.ndarray) else flags)
+
+
 def _series_where_far(order: Array, z: Array, near: Array, sign: int, times: int = 0) -> Array:
     far = rounded(z) > 100 * (1 + rounded(order) ** 2)
-    return np.where(far, _bessel_far_out(order, z, sign, times), near) if np.any(far) else near
+    return np.where(far, _bessel_far_out(order, z, sign, times), near) if _anywhere(far) else near
 
 
 def _mended(values: Array, broken: Array, formula: Callable[..., Array], *at: Array) -> Array:
     """`values`, with `formula` in place of those that under- or overflowed."""
-    if not np.any(broken):
+    if not _anywhere(broken):
         return values
     values, broken, *arguments = np.broadcast_arrays(values, broken, *map(rounded, at))
     values = values.copy()
