@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -148,11 +149,19 @@ def consequence(
         solved = _solved_for(bench, book, residual, name, start)
         found = found or solved
         scores = [tree for tree in earlier if name in bench.parameters_in(book, tree)]
-        for score in [*scores, Node("diff", (LOGLIK, symbol(name)))] if solved else ():
-            if bench.compare(book, score, ZERO, [solved].__iter__, _vanishes):  # type: ignore[arg-type]
+        if solved is None:
+            continue
+        # An equation that also holds at another value says nothing of this parameter.
+        other = solved.assigned(name, solved.read(name) * 0.93)
+        for score in [*scores, Node("diff", (LOGLIK, symbol(name)))]:
+            is_pinned = not any(v.flat(solved.read(name))) or not _vanishes(
+                bench, book, score, other
+            )
+            if is_pinned and _vanishes(bench, book, score, solved):
                 return True, solved
     return False, found
 
 
-def _vanishes(value: Value, zero: Value) -> bool:
-    return v.close(value, zero, floor=1e-18)
+def _vanishes(bench: Bench, book: Book, tree: Node, world: World) -> bool:
+    agree = partial(v.close, floor=1e-18)
+    return bool(bench.compare(book, tree, ZERO, lambda: iter([world]), agree))

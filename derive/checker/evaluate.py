@@ -97,7 +97,12 @@ def _call(scope: Scope, node: Node) -> Value:
     if node.text == "diag" and (free := free_subscripts(first) - set(scope.indices)):
         entries = [inner(first) for inner in _running(scope, min(free), first)]
         return v.FUNCTIONS["diag"](v.stacked(entries))
-    if node.text == "log" and first.op == "apply" and first.args[0].text == "Γ":
+    if (
+        node.text == "log"
+        and first.op == "apply"
+        and first.args[0].text == "Γ"
+        and not first.args[2:]
+    ):
         return v.FUNCTIONS["loggamma"](scope(first.args[1]))
     return names.called(node.text, [scope(argument) for argument in node.args])
 

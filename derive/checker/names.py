@@ -296,7 +296,7 @@ def is_member(scope: Scope, element: Node, group: Node) -> bool:
 
 def called(name: str, arguments: list[Value]) -> Value:
     function = v.FUNCTIONS.get(name)
-    expected = 2 if name in ("binomial", "beta", "atan2", "besseli") else 1
+    expected = 2 if name in v.BINARY_FUNCTIONS else 1
     if function is None or len(arguments) != expected:
         raise Unreadable(f"{name} is not a function of {len(arguments)} arguments that is known")
     return function(*arguments)
@@ -320,6 +320,8 @@ def applied(scope: Scope, node: Node) -> Value:
         return probability.normal_density(*(scope(arguments[at]) for at in (0, 2, 3)))
     if name == "I" and len(head.args) == 1 and head.args[0].op == "num":
         return called("besseli", [scope(head.args[0]), *map(scope, arguments)])
+    if name in ("Γ", "γ") and len(arguments) == 2:
+        return called("uppergamma" if name == "Γ" else "lowergamma", [*map(scope, arguments)])
     if name == "ψ" and head.args == (ONE,):
         return called("trigamma", [*map(scope, arguments)])
     is_value = bool(found) or key_of(head) in reading.views or name in scope.indices

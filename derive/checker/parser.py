@@ -193,7 +193,7 @@ class _Builder:
             return Node("diff", (self._applied(before.args[0], brackets, []), NONE), "'")
         if before.text in ("𝟙", "I") and arguments[0].op in ("rel", "all"):
             return call("indicator", Node("all", arguments))
-        is_random = arguments[0].has("diff") or arguments[0].names & set("xXyY")
+        is_random = arguments[0].has("diff") or arguments[0].names & set("xXyYi")
         if before.text == "E" and (is_random or brackets.text == "["):
             before = replace(before, text="𝔼", spelling="E")
         return Node("apply", (before, *arguments))

@@ -16,7 +16,6 @@ from derive.checker.judge import Judge
 from derive.checker.ledger import STRONG
 from derive.checker.objectives import totals_one
 from derive.checker.readings import Reading, readings, without_model
-from derive.checker.sources import NotesError
 from derive.checker.statements import Passage
 from derive.checker.steps import Step, Verdict
 from derive.checker.tree import Node, call
@@ -130,14 +129,11 @@ def _evidence(steps: list[Step]) -> int:
 
 
 def _candidates(passage: Passage, given: Truth | None) -> list[Truth]:
-    if given and passage.model in ("", given.model.name):
+    """A comment names a shipped model, never a file: notes must not be able to run code."""
+    is_shipped = passage.model in models.names()
+    if given and (not is_shipped or passage.model == given.model.name):
         return [given]
-    if passage.model and passage.model not in models.names():
-        raise NotesError(
-            f"The comment at line {passage.line} names {passage.model}, which is no shipped model. "
-            "Correct the name, or give the model's file with --model."
-        )
-    return [shipped(name) for name in ([passage.model] if passage.model else models.names())]
+    return [shipped(name) for name in ([passage.model] if is_shipped else models.names())]
 
 
 def _ranked(passage: Passage, truths: Sequence[Truth | None]) -> list[Reading]:
@@ -176,7 +172,10 @@ def _search(passage: Passage, given: Truth | None) -> tuple[list[Reading], Topic
 
 
 def _choose(passage: Passage, given: Truth | None) -> Topic:
-    basis = "set by a comment" if passage.model else "given" if given else ""
+    basis = "set by a comment" if passage.model in models.names() else "given" if given else ""
+    if passage.model and not basis:
+        topic = _choose(replace(passage, model=""), None)
+        return replace(topic, basis=f"{topic.basis} ({passage.model} is no shipped model)")
     ranked, topic = _search(passage, given)
     if topic:
         return replace(topic, basis=basis or topic.basis)

@@ -163,10 +163,13 @@ _FROM_MPMATH = (
     "exp sin cos tan atan atan2 sinh cosh tanh erf erfc sign gamma loggamma digamma factorial "
     "binomial beta sigmoid npdf zeta besseli"
 )
+BINARY_FUNCTIONS = frozenset({"binomial", "beta", "atan2", "besseli", "uppergamma", "lowergamma"})
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{name: _entrywise(getattr(mpmath, name)) for name in _FROM_MPMATH.split()},
     "log": lambda value: each(lambda x: _real(mpmath.log(x)), value),
     "sqrt": lambda value: power(value, mpf(0.5)),
+    "uppergamma": _entrywise(mpmath.gammainc),
+    "lowergamma": _entrywise(lambda a, z: mpmath.gammainc(a, 0, z)),
     "ndtr": _entrywise(mpmath.ncdf),
     "trigamma": _entrywise(lambda x: mpmath.psi(1, x)),
     "logit": _entrywise(lambda p: mpmath.log(p / (1 - p))),

@@ -56,10 +56,9 @@ def test_a_notebook_is_reported_by_the_lines_of_its_file(tmp_path, capsys):
         ("a.md", b"Only words.", 3, "No equations"),
         ("a.md", "$λ$".encode("utf-16"), 2, "Save it as UTF-8"),
         ("a.ipynb", b"{", 2, "not a Jupyter notebook"),
-        ("a.md", b"<!-- model: gama -->\n$$a = b$$", 2, "gama, which is no shipped model"),
         ("a.md", b"word " * 300_000, 2, "Split them"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_exit_status(tmp_path, capsys, name, content, status, said):
     (tmp_path / name).write_bytes(content)

@@ -80,3 +80,15 @@ def test_one_file_may_cover_several_models():
     report = check_text(f"# First\n{POISSON}# Second\n{second}")
     assert [part.model for part in report.parts] == ["poisson", "bernoulli"]
     assert report
+
+
+def test_a_comment_that_names_no_shipped_model_is_reported():
+    (part,) = check_text("<!-- model: poison -->\n" + POISSON).parts
+    assert part.model == "poisson" and "poison is no shipped model" in part.basis
+
+
+def test_one_parameters_condition_does_not_excuse_anothers_estimate():
+    text = r"""$$\ell = -n\log\sigma - \sum_i (x_i-\mu)^2/(2\sigma^2)$$
+    $$\sum_i (x_i-\mu)/\sigma^2 = 0$$
+    $$\hat\sigma^2 = \sum_i (x_i-\hat\mu)^2$$"""
+    assert verdicts(text, "normal") == ["right", "right", "wrong"]
