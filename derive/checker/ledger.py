@@ -77,6 +77,15 @@ class Ledger:
         """The reading of a side that held, or else its usual one."""
         return self._accepted.get(side, side.tree)
 
+    def is_stretched(self, side: Side) -> bool:
+        """Whether a side held only with a sum taken to reach over terms that lack its index.
+
+        It is right unless a later line shows that the writer meant the usual reading.
+        """
+        trees = (side.tree, self.read_as(side))
+        usual, accepted = ([n for n in tree.walk() if n.mark == "gathered"] for tree in trees)
+        return sum(len(n.args[0].args) for n in accepted) > sum(len(n.args[0].args) for n in usual)
+
     def define(self, head: Node, tree: Node, only_written: bool = False) -> None:
         name = named_by(head)
         is_block = name.text == "𝓘" and name.args
@@ -137,7 +146,7 @@ class Ledger:
     def slip(self, claim: Claim, cause: str, tree: Node, head: Node | None = None) -> Step:
         step = self._add(claim, Verdict.SLIP, f"Ill-formed as written: {cause}.")
         step.correction = claim.formula(tree, head)
-        if self._fault is None or self._fault.verdict is Verdict.SLIP:
+        if self._fault is None or self._fault.verdict is not Verdict.WRONG:
             self._fault = step
         return step
 
@@ -195,6 +204,8 @@ class Ledger:
         else:
             is_telling = bool(outer_names(claim.side.tree) - {"L", "𝓛", "ℓ", "l", "n", "N"})
         step.evidence = claim.evidence * is_telling
+        if self.is_stretched(claim.side) and self._fault is None:
+            self._fault = step
         return step
 
     def _has_figures(self, claim: Claim) -> bool:
@@ -256,9 +267,11 @@ class Ledger:
             if not (is_restated or self._tried(claim, bench, book) or self._solves_earlier(claim)):
                 return None
             origin = self._fault
-        if origin is None:
+        if origin is None or (origin.verdict is Verdict.RIGHT and origin.line == claim.side.line):
             return self._add(claim, Verdict.RIGHT, "Follows from the lines above.")
-        if origin.verdict is Verdict.SLIP and origin.line < claim.side.line:
+        if origin.verdict is Verdict.RIGHT:
+            origin.reason = "This holds only if its sum reaches further than it is later taken to."
+        if origin.verdict is not Verdict.WRONG and origin.line < claim.side.line:
             origin.verdict = Verdict.WRONG
             origin.reason += f" Line {claim.side.line} inherits the fault."
         reason = f"Carries on the mistake in line {origin.line}."

@@ -143,7 +143,10 @@ class Likelihoods:
         step = ledger.settle(Claim(side, head, test, "", wrong, is_own, is_own, STRONG))
         if step.verdict is not Verdict.UNREAD and "maximised" not in step.reason:
             form = None if step.verdict is Verdict.DEFINITION else (passed or found)[0]
-            self._record(head, name, ledger.read_as(side), form, is_new)
+            is_stretched = form and ledger.is_stretched(side)
+            self._record(
+                head, name, side.tree if is_stretched else ledger.read_as(side), form, is_new
+            )
         return step
 
     def _record(self, head: Node, name: str, tree: Node, form: Form | None, is_new: bool) -> None:

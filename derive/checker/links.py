@@ -122,7 +122,7 @@ def _quantity(ledger: Ledger, side: Side, head: Node, previous: Node) -> Step:
     # A false line goes into the book of what is written, to tell what follows from it.
     if step.verdict.is_false and is_density(head):
         _state_density(ledger, head, side.tree)
-    elif step.verdict.is_false and head.op == "diff":
+    elif (step.verdict.is_false or ledger.is_stretched(side)) and head.op == "diff":
         _state_derivative(ledger, head, side.tree)
     elif step.verdict.is_false and defined_key(named_by(head)) in ledger.bench.reading.uses.defined:
         ledger.define(head, side.tree, only_written=True)

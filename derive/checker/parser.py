@@ -63,8 +63,10 @@ def parse(tokens: list[Token], habits: Habits) -> tuple[Node, ...]:
         where = f"at {found.spelling or found.text}" if found else "at its end; is a bracket open?"
         raise Unreadable(f"the formula breaks off {where}") from None
     usual = _Builder(habits, "")
-    trees = [usual.sum(parsed)]
-    trees += [_Builder(habits, style).sum(parsed) for style in _STYLES if style in usual.doubts]
+    trees = [usual.sum(parsed, True)]
+    trees += [
+        _Builder(habits, style).sum(parsed, True) for style in _STYLES if style in usual.doubts
+    ]
     return tuple(dict.fromkeys(trees))
 
 
@@ -84,7 +86,7 @@ class _Builder:
         self.doubts.add(style)
         return self.style == style
 
-    def sum(self, parsed: Parse) -> Node:
+    def sum(self, parsed: Parse, outermost: bool = False) -> Node:
         terms, minus = [], False
         for child in parsed.children:
             if _kind(child) == "SIGN":
@@ -93,9 +95,9 @@ class _Builder:
                 term = self._product(self._items(child.children))
                 terms.append(negated(term) if minus else term)
                 minus = False
-        return added(*self._gathered(closed_up(terms, "sum")))
+        return added(*self._gathered(closed_up(terms, "sum"), outermost))
 
-    def _gathered(self, terms: list[Node]) -> list[Node]:
+    def _gathered(self, terms: list[Node], outermost: bool) -> list[Node]:
         """Let a sum without brackets take in the later terms that use its index."""
         for at, term in enumerate(terms[:-1]):
             total = _trailing_sum(term)
@@ -104,14 +106,14 @@ class _Builder:
             index = total.args[1].names or {"i"}
             using = [k for k in range(at + 1, len(terms)) if index & free_subscripts(terms[k])]
             end = max(using, default=at) + 1
-            rest = terms[end:]
+            rest = terms[end:] if outermost else []  # a writer who brackets is precise
             if rest and not any(t.has("reduce", "const") or t.names & set("nN") for t in rest):
                 end = len(terms) if total.mark == "open" and self._styled("wide sum") else end
             if end > at + 1:
                 body = added(total.args[0], *terms[at + 1 : end])
                 wider = replace(total, args=(body, *total.args[1:]), mark="gathered")
                 term = term.rewritten(lambda node: wider if node == total else node)  # noqa: B023
-                return [*terms[:at], term, *self._gathered(terms[end:])]
+                return [*terms[:at], term, *self._gathered(terms[end:], outermost)]
         return terms
 
     def _items(self, children: list[Parse]) -> list[Node]:
@@ -368,7 +370,9 @@ class _Builder:
             if item.op == "big" and at and _limits(item)[0] == index:
                 return at - (items[at - 1].op in ("sign", "function"))
         if operator.text == "prod":
-            using = [at for at, i in enumerate(items) if (index.names or {"i"}) & i.names]
+            using = [
+                at for at, i in enumerate(items) if (index.names or {"i"}) & free_subscripts(i)
+            ]
             if using and using[-1] + 1 < len(items) and self._styled("narrow product"):
                 return using[-1] + 1
         return len(items)

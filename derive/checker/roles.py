@@ -135,7 +135,8 @@ Role = tuple[float, View | None]
 
 
 def roles(truth: Truth, name: str, use: Use, uses: Uses) -> Iterator[Role]:
-    is_spare = name in CONSTANT_LETTERS and not use.target
+    ends = {tree.args[-(tree.op == "add")].text for tree in uses.trees if tree.op in ("add", "mul")}
+    is_spare = name in CONSTANT_LETTERS & ends and not use.target
     is_only_named = use.target and not use.computed
     yield (0 if is_spare else 0.9 if is_only_named else 4 if use.target or use.limits else 3), None
     if not use.depth and not use.target:
@@ -147,7 +148,9 @@ def roles(truth: Truth, name: str, use: Use, uses: Uses) -> Iterator[Role]:
     is_per_row = "i" in use.letters and not use.target
     if not is_per_row and name not in DATA_LETTERS | {"n", "N", "n[]", "N[]"}:
         for param in truth.params.values():
-            yield from _parameter(truth, param, name, use)
+            for cost, view in _parameter(truth, param, name, use):
+                is_vector = view and view.axes and truth.design and not use.depth
+                yield cost + bool(is_vector and not uses.has_vectors) / 2, view
     for constant in sorted(set(truth.constants) - set(truth.axes)):
         if not use.depth and not use.target:
             is_named = name in (constant, words.GREEK.get(constant))
@@ -159,7 +162,7 @@ def roles(truth: Truth, name: str, use: Use, uses: Uses) -> Iterator[Role]:
 
 def _sizes(truth: Truth, name: str, use: Use) -> Iterator[Role]:
     over_rows = bool(use.limits & {"i", "n", "ι", "t"})
-    if name in COUNT_LETTERS or use.limits:
+    if name in COUNT_LETTERS | {"T"} or use.limits:
         is_usual = name in "nN" or (over_rows and name not in "Kkd")
         yield (0 if is_usual else 1), View("size", ROWS)
     for axis in truth.axes:
@@ -183,7 +186,7 @@ def _data(truth: Truth, name: str, use: Use, uses: Uses) -> Iterator[Role]:
         axes = (ROWS, *(axis.name for axis in column.axes))
         if letter.lower() == source.lower() or letter == words.GREEK.get(source):
             cost = 0.0
-        elif by_row and (is_latin or letter in "δφθ"):
+        elif by_row and (is_latin or letter in "δφθτξ"):
             cost = 0.5 if is_data and len(truth.problem.data) == 1 else 1.2
         elif is_data or (letter in "Φ" and source == truth.design):
             cost = 1.3

@@ -84,6 +84,13 @@ class Uses:
         self.trees = [side.tree for chain in self.claims for side in chain.sides]
         nodes = [node for tree in self.trees for node in tree.walk()]
         self.sums = [node for node in nodes if node.op == "reduce"]
+        self.has_vectors = any(
+            node.op in ("transpose", "dot")
+            or node.text == "norm"
+            or node.args[1:]
+            and node.op == "sym"
+            for node in nodes
+        )
         self.indices = {name for total in self.sums for name in total.args[1].names}
         self.subscripts = {
             a.text for node in nodes if node.op == "sym" for a in node.args if a.is_letter

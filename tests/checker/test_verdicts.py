@@ -92,3 +92,9 @@ def test_one_parameters_condition_does_not_excuse_anothers_estimate():
     $$\sum_i (x_i-\mu)/\sigma^2 = 0$$
     $$\hat\sigma^2 = \sum_i (x_i-\hat\mu)^2$$"""
     assert verdicts(text, "normal") == ["right", "right", "wrong"]
+
+
+@pytest.mark.parametrize(("estimate", "first"), [(r"\bar x", "right"), (r"n\bar x", "wrong")])
+def test_later_lines_show_how_far_a_sum_was_meant_to_reach(estimate, first):
+    start = r"$$\ell = \sum_{i=1}^n x_i\log\lambda - \lambda$$"
+    assert verdicts(f"{start}\n$$\\hat\\lambda = {estimate}$$", "poisson")[0] == first
