@@ -83,6 +83,11 @@ def test_a_formula_fills_a_flag_from_yes_and_no(derive, trial):
     assert fit["params"]["b"] == [pytest.approx(np.log(trial.y.sum() / trial.dose.sum()))]
 
 
+def test_an_infinite_cell_never_becomes_a_whole_number(derive):
+    Path("t.csv").write_text("x,y\n1,2\ninf,4\n5,3\n2,8\n")
+    assert "row 3 (y = 4, x = inf)" in derive("fit", "linear_regression", "t.csv", "y~x").err
+
+
 def test_groups_equal_separate_fits(derive, trial):
     fits = derive("fit", "gamma", "trial.csv", "--by", "site", "x=dose", "--json").json
     assert fits["groups"] == ["east", "north", "south"]

@@ -133,7 +133,7 @@ class Field:
 
     @property
     def is_whole(self) -> bool:
-        values = self.readable[np.isfinite(self.readable)]
+        values = self.readable[~np.isnan(self.readable)]
         return bool(np.all((values == np.floor(values)) & (np.abs(values) < 2**53)))
 
     def _refuse_two_spellings(self, texts: list[str], codes: Array) -> None:
