@@ -155,7 +155,14 @@ def _powers(term: Expr) -> dict[tuple[Expr, bool], Expr]:
 
 def _pulled_out(key: tuple[Expr, bool], terms: list[Expr]) -> tuple[Expr, Expr]:
     factor = key[0] ** min((_powers(term)[key] for term in terms), key=abs)
-    return factor, Add(*(term / factor for term in terms))
+    # By position, since SymPy does not cancel exp(a + b) against exp(-a - b).
+    rests = [
+        Mul(*(f for f in Mul.make_args(term) if f != factor))
+        if factor in Mul.make_args(term)
+        else term / factor
+        for term in terms
+    ]
+    return factor, Add(*rests)
 
 
 def _with_common_factors_out(expr: Expr) -> Expr:

@@ -222,7 +222,7 @@ class Namer:
         if expr.is_Add:
             terms = [("minus" if m else "plus", self._describe(t)) for m, t in signed_terms(expr)]
             return "_".join(word for term in terms for word in term).removeprefix("plus_")
-        if expr.is_Mul or (expr.is_Pow and expr.exp.is_negative):
+        if expr.is_Mul or (expr.is_Pow and expr.exp.is_Number and expr.exp < 0):
             negative, *sides = fraction(expr)
             above, below = (
                 "_".join(self._describe(f, brief) for f in side if f == 2 or not f.is_number)

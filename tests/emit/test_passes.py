@@ -12,7 +12,7 @@ import sympy as sp
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from derive import Binary, Design, Model, Positive, Real, models
+from derive import Binary, Count, Design, Model, Positive, Real, models
 from derive.generated import probit_regression, student_t, uniform, von_mises
 from derive.runtime import elementary
 from derive.runtime.distances import mahalanobis_distances, relative_distances, squared_distances
@@ -130,3 +130,12 @@ def test_square_roots_are_joined():
     module = Model("m", pdf=density, data={x: Positive}, params={sigma: Positive}).compile()
     assert inspect.getsource(module.estimate_sigma).count("np.sqrt") == 1
     assert module.fit([1.0, 3.0]).params["sigma"] == pytest.approx(np.sqrt(10 / 4))
+
+
+def test_awkward_powers_and_exponentials_compile():
+    x, t, a, b = sp.symbols("x t a b")
+    point = {x: 0.3, t: 2, a: 0.7, b: -0.2}
+    for logpdf in (x * sp.erfc(sp.exp(a + b)), b * (x + t) / a**t):
+        model = Model("m", logpdf=logpdf + t, data={x: Real, t: Count}, params={a: Real, b: Real})
+        found = model.compile().hessian({"a": 0.7, "b": -0.2}, [0.3], [2])
+        assert_allclose(found, np.array(sp.hessian(logpdf, (a, b)).subs(point), float), atol=1e-12)
