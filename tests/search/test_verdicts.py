@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize
-from sympy import Abs, Idx, IndexedBase, Max, Piecewise, Sum, exp, log, loggamma, pi, symbols
+from sympy import Abs, Idx, IndexedBase, Max, Piecewise, Sum, cos, exp, log, loggamma, pi, symbols
 
 from derive import (
     Binary,
@@ -325,3 +325,11 @@ def test_an_edge_at_which_the_density_diverges_is_no_maximum():
     assert (fit.status, fit.params["a"] > 1) == ("maximum", True)
     with pytest.raises(NoMaximumError):
         model.fit(1e4 + 300 * quantiles ** (1 / 0.6))
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1.0, 1e4])
+def test_a_wave_on_an_even_grid_gets_its_slowest_alias(unit):
+    times = np.arange(60.0)
+    signal = 3 * np.cos(0.9 * times + 0.4) + np.random.default_rng(0).normal(0, 0.3, 60)
+    fit = with_normal_errors(a * cos(b * x + c), a, b, c).fit(times * unit, signal)
+    assert_allclose(fit.params["b"] * unit, 0.9, rtol=0.01)
