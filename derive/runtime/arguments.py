@@ -176,7 +176,10 @@ def _as_floats(found: Arguments, name: str, array: Array) -> Array:
                 raise DataError(
                     f"{name_of(name)} is a {type(value).__name__}, not an array or a list."
                 ) from None
-            raise found.fault(name, value, place[0], place[1:], "which is not a number") from None
+            reason = (
+                "which is text, not a number" if isinstance(value, str) else "which is not a number"
+            )
+            raise found.fault(name, value, place[0], place[1:], reason) from None
     return floats
 
 

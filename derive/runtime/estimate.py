@@ -22,7 +22,7 @@ from derive.runtime.solver import Request, Solution, Solver
 from derive.runtime.sources import read_any
 from derive.runtime.spec import Array, Spec, Values
 from derive.runtime.tables import matched_columns
-from derive.runtime.values import read_values
+from derive.runtime.values import by_position, read_values
 
 _HOW_TO_PASS_ROWS = "Pass the rows that were fitted as data=, with any weights under that name."
 
@@ -130,6 +130,7 @@ class Estimate:
         """The maximum with the values in `fixed` held too."""
         layout = self.layout
         absent = layout.named(np.full(layout.size, np.nan))
+        fixed = by_position(layout, data, fixed)
         more = layout.flat(absent | read_values(layout, fixed, "fixed"))
         given = ~np.isnan(more)
         values = self.held_values(self.held | given, np.where(given, more, self.vector))

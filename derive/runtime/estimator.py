@@ -22,7 +22,7 @@ from derive.runtime.solver import Request, Solver
 from derive.runtime.sources import read_any, require_data
 from derive.runtime.spec import Array, Spec
 from derive.runtime.tables import plain_columns
-from derive.runtime.values import read_values
+from derive.runtime.values import by_position, read_values
 
 Settings = Mapping[str, Any]
 _METHODS = ("auto", "newton", "gradient")
@@ -90,8 +90,8 @@ class Estimator(Spec):
     ) -> Fit:
         layout, dataset = self._read(data, weights, settings, missing, batches)
         request = Request(
-            read_values(layout, start, "start") if start else {},
-            read_values(layout, fixed, "fixed") if fixed else {},
+            read_values(layout, by_position(layout, dataset, start), "start") if start else {},
+            read_values(layout, by_position(layout, dataset, fixed), "fixed") if fixed else {},
             method,
             rate,
         )

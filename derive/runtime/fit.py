@@ -143,7 +143,7 @@ class Fit:
         `params` picks some, by name or as `("beta", 1)`. `side` "lower" or "upper" gives one bound.
         """
         estimate, level = self.estimate, central_level(level, side)
-        chosen = chosen_entries(estimate.layout, params)
+        chosen = chosen_entries(estimate, params)
         if method == "wald":
             low, high = wald_interval(estimate.vector, self._errors, level)
         elif method == "profile":

@@ -10,17 +10,21 @@ import numpy as np
 from derive.runtime.errors import FitError
 from derive.runtime.estimate import Estimate, public_values
 from derive.runtime.inputs import Dataset
-from derive.runtime.layout import Layout
 from derive.runtime.profiles import Profile
 from derive.runtime.spec import Array
+from derive.runtime.wording import entry_called
 
-Target = Any  # a parameter's name, or a tuple of its name and subscripts
+Target = Any  # a parameter's or an entry's name, or a tuple of a name and subscripts
 Intervals = dict[Target, tuple[Array, Array]]
 _MOST_ENTRIES_FOR_PROFILES = 1000
 _CURVE_POINTS = 12  # on each side of the estimate
 
 
-def entries_of(layout: Layout, target: Target) -> Array:
+def entries_of(estimate: Estimate, target: Target) -> Array:
+    layout = estimate.layout
+    if isinstance(target, str) and target not in layout.params and "[" in target:
+        owner, subscripts = entry_called(layout, estimate.data, target)
+        target = (owner, *subscripts)
     name, *place = target if isinstance(target, tuple) else (target,)
     if str(name) not in layout.params:
         raise ValueError(f"{name!r} is not among the parameters {', '.join(layout.params)}.")
@@ -31,10 +35,10 @@ def entries_of(layout: Layout, target: Target) -> Array:
         raise ValueError(f"{name} has shape {shape}, so it has no entry {place}.") from error
 
 
-def chosen_entries(layout: Layout, params: Iterable[Target] | None) -> dict[Target, Array]:
+def chosen_entries(estimate: Estimate, params: Iterable[Target] | None) -> dict[Target, Array]:
     is_entry = isinstance(params, tuple) and not all(isinstance(part, str) for part in params)
-    targets = [params] if isinstance(params, str) or is_entry else params or layout.params
-    return {target: entries_of(layout, target) for target in targets}
+    targets = [params] if isinstance(params, str) or is_entry else params or estimate.params
+    return {target: entries_of(estimate, target) for target in targets}
 
 
 def intervals_from(
@@ -74,7 +78,7 @@ def profile_ends(
 def profile_curve(
     estimate: Estimate, data: Dataset, covariance: Array, target: Target, values: Any
 ) -> tuple[Array, Array]:
-    entry = entries_of(estimate.layout, target)
+    entry = entries_of(estimate, target)
     if np.ndim(entry) or estimate.held[entry]:
         raise ValueError(f'A profile is of one free entry, such as ("beta", 1), not {target!r}.')
     profile = Profile(estimate, data, int(entry), covariance)

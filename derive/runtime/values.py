@@ -8,9 +8,28 @@ from typing import Any
 import numpy as np
 
 from derive.runtime.errors import DataError
+from derive.runtime.inputs import Dataset
 from derive.runtime.layout import Layout
 from derive.runtime.linalg import least_eigenvalue
 from derive.runtime.spec import Values
+from derive.runtime.wording import entry_called
+
+
+def by_position(layout: Layout, data: Dataset, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given` with subscripts for the entries that it calls by their names in the summary."""
+    placed: dict[str, Any] = {}
+    for key, value in given.items():
+        name = str(key)
+        if name not in layout.params and "[" in name:
+            name, place = entry_called(layout, data, name)
+            value = {place: value}
+        if isinstance(value, Mapping):
+            value = placed.get(name, {}) | {
+                entry_called(layout, data, f"{name}[{at}]")[1] if isinstance(at, str) else at: entry
+                for at, entry in value.items()
+            }
+        placed[name] = value
+    return placed
 
 
 def read_values(layout: Layout, given: Mapping[str, Any], argument: str) -> Values:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from derive.runtime.errors import DataError
 from derive.runtime.inputs import Dataset
 from derive.runtime.layout import Layout
 from derive.runtime.spec import Array, Spec
@@ -46,6 +47,17 @@ def entry_name(layout: Layout, data: Dataset, entry: Array, explained: bool = Fa
     if explained:
         return f"{name}[{', '.join(map(str, place))}] ({', '.join(dict.fromkeys(phrases))})"
     return f"{name}[{', '.join(tags)}]"
+
+
+def entry_called(layout: Layout, data: Dataset, text: str) -> tuple[str, tuple[int, ...]]:
+    """The parameter and subscripts of the entry that `entry_name` calls `text`."""
+    name = text.partition("[")[0]
+    span = layout.spans.get(name, slice(0, 0))
+    entries = {entry_name(layout, data, at): at for at in range(span.start, span.stop)}
+    if text not in entries:
+        known = listed(entries or layout.params)
+        raise DataError(f"The model has no parameter or entry {text!r}. It has {known}.")
+    return layout.owner(entries[text])
 
 
 def with_remedy(spec: Spec, data: Dataset, advice: str) -> str:

@@ -21,7 +21,7 @@ _MOST_PANELS = 9
 def _entries(fit: Fit, params: Iterable[Target] | None) -> list[int]:
     """Those asked for, or else the first few that are free."""
     estimate = fit.estimate
-    chosen = chosen_entries(estimate.layout, params).values()
+    chosen = chosen_entries(estimate, params).values()
     entries = np.concatenate([np.ravel(places) for places in chosen])
     free = entries[np.isin(entries, listed_entries(estimate)) & ~estimate.held[entries]]
     if not len(free):
