@@ -36,9 +36,15 @@ def _power(base: Expr, power: Expr) -> Expr:
 def _extreme(relation: type, first: Expr, *others: Expr) -> Expr:
     """The first value that stands in `relation` to all later ones."""
     values = (first, *others)
+
+    def beats(value: Expr, rival: Expr) -> Expr:
+        # With one symbol on both sides, SymPy's Piecewise turns a condition round without end.
+        shared = value.free_symbols & rival.free_symbols
+        return relation((value - rival).primitive()[1], 0) if shared else relation(value, rival)
+
     return fn.Piecewise(
         *(
-            (value, sp.And(*(relation(value, later) for later in values[at + 1 :])))
+            (value, sp.And(*(beats(value, later) for later in values[at + 1 :])))
             for at, value in enumerate(values)
         )
     )

@@ -16,6 +16,7 @@ def test_the_closed_form_is_found_and_nothing_beats_it(name):
     case = CASES[name]
     model, data = case.model(), case.sample(np.random.default_rng(1))
     assert model.derive().numeric == case.numeric
+    assert {*model.derive().closed_form, *case.numeric} == set(map(str, model.params))
     assert model.plan.is_global or not case.proved
     fit = model.compile().fit(*data)
     assert fit.iterations == 0 or case.numeric
