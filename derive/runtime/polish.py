@@ -10,7 +10,7 @@ from derive.runtime.quadratic import Quadratic
 from derive.runtime.terrain import Climb, End, Terrain
 
 _FEWEST_ENTRIES = 8  # with fewer, a Hessian costs little more than a gradient
-_TOLERANCE = 1e-10  # relative to the spread of one row's contribution
+_TOLERANCE = 1e-9  # relative to the spread of one row's contribution
 
 
 def polish(terrain: Terrain, rough: Climb) -> Climb | None:
@@ -26,9 +26,14 @@ def polish(terrain: Terrain, rough: Climb) -> Climb | None:
     rows = terrain.objective.rows
     # The sample's Hessian, scaled up to all the rows, takes the first step.
     covariance = model.covariance() * float(rough.point.objective.rows.n) / float(rows.n)
-    trail, length, contraction, height = [], math.inf, 0.0, -math.inf
+    # The error of that Hessian, and so the rate at which steps shrink on it.
+    contraction = 2 * math.sqrt(len(model.scale) / rough.point.objective.rows.length)
+    trail, length, height, root_n = [], math.inf, -math.inf, math.sqrt(rows.n)
+    on_own_hessian = 0  # steps taken since all the rows gave one
     for turn in range(15):
-        refresh = turn == 1 or (turn > 2 and contraction > 0.15)
+        # A Hessian is worth its cost so near the top that it will serve to the end.
+        is_near = turn > 2 or length * contraction < 0.02 * root_n
+        refresh = is_near and (not on_own_hessian or (on_own_hessian > 1 and contraction > 0.15))
         rows.rough = True  # it only steers, so single precision will do
         point = terrain.at_vector(vector, 2 if refresh else 1)
         rows.rough = False
@@ -43,15 +48,13 @@ def polish(terrain: Terrain, rough: Climb) -> Climb | None:
         gradient = chart.tangent.of_vector(point.gradient) * chart.slopes(point.vector)[0]
         step = covariance @ gradient
         previous, length, height = length, math.sqrt(step @ gradient), point.value
-        contraction, vector = length / previous, chart.moved(point.vector, step)
-        if (
-            turn > 1
-            and contraction < 0.15
-            and length * contraction < _TOLERANCE * math.sqrt(rows.n)
-        ):
+        vector = chart.moved(point.vector, step)
+        contraction = length / previous if turn else contraction
+        on_own_hessian = 1 if refresh else on_own_hessian + bool(on_own_hessian)
+        if on_own_hessian > 1 and contraction < 0.15 and length * contraction < _TOLERANCE * root_n:
             summit = Summit(point, vector, length**2, math.inf)
             return Climb(terrain, End.MAXIMUM, summit, trail, model, chart)
-        if turn > 1 and contraction > 0.5:
+        if on_own_hessian > 1 and contraction > 0.5:
             break
     start = terrain.at_vector(trail[-1][0])
     return climb(terrain, start) if start else None

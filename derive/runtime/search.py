@@ -23,6 +23,7 @@ from derive.runtime.terrain import Climb, End, Terrain
 _SAMPLE_ROWS = 2000
 _MOST_NUMBERS_TO_LOAD = 2**23
 _UNLIKELY = 1e4  # minus the log-density of a typical row
+_WIDE = 64  # entries, from which a sample's Hessians are formed in single precision
 _ROUGH = 1e-2  # the tolerance on a sample, whose maximum is only a start
 _PATIENT_ITERATIONS = 300
 _TRIAL_ITERATIONS = 50  # for each start; only the most promising climbs go on from there
@@ -52,6 +53,8 @@ def _sampled(terrain: Terrain, length: int, extremes: bool) -> Terrain:
     if terrain.objective.prior:  # the sample must weigh against it as all the rows do
         weights = np.ones(sample.length) if sample.weights is None else sample.weights
         sample = sample.changed(weights=weights * (rows.n / sample.n))
+    sample = sample.changed()
+    sample.rough = not extremes and terrain.layout.size >= _WIDE  # it only gives a start
     return terrain.on(sample)
 
 

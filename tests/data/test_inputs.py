@@ -123,7 +123,7 @@ def test_missing_labels(y):
         (lambda: gamma.fit([1, 0, 2]), r"x has 0 in row 1, which is outside its domain \(0, inf\)"),
         (lambda: gamma.fit([1, -5, 2, -3], weights=[1, 0, 1, 1]), "x has -3 in row 3"),
         (lambda: normal.fit([1, np.inf]), "x has inf in row 1"),
-        (lambda: normal.fit([1, "2"]), "'2' in row 1, which is not a number"),
+        (lambda: normal.fit([1, "2"]), "'2' in row 1, which is text, not a number"),
         (lambda: normal.fit(np.array(["1", "2"])), "x holds text"),
         (lambda: normal.fit(np.array([1j, 2])), "complex"),
         (lambda: normal.fit({1, 2}), "x is a set"),
