@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from functools import cached_property
 from types import ModuleType
+from typing import Any
 
 from derive.derivation import Derivation
 from derive.emit.module import Module, ModuleWriter
@@ -44,6 +45,10 @@ class Model(Statement):
         text = self.source(standalone=False)
         name = f"derive_{self._module.name}_{hashlib.sha256(text.encode()).hexdigest()[:12]}"
         return module_from_source(name, text)
+
+    def fit(self, *data: Any, **options: Any) -> Any:
+        """Short for `self.compile().fit(...)`."""
+        return self.compile().fit(*data, **options)
 
     def _repr_html_(self) -> str:
         return self.derive()._repr_html_()

@@ -80,7 +80,8 @@ def _changes_of_variable(problem: Problem) -> Iterator[tuple[dict[Element, Expr]
                 is_positive = u.tensor in positives
                 coordinates[u] = _partner(u) / precision
                 coordinates[u] = sp.exp(coordinates[u]) if is_positive else coordinates[u]
-                names.append(f"({names[0]}) {'log ' * is_positive}{u.tensor.name}")
+                other = f"log({u.tensor.name})" if is_positive else u.tensor.name
+                names.append(f"{names[0]}·{other}" if power == 1 else other + names[0][1:])
             yield coordinates, names
 
 

@@ -137,7 +137,7 @@ def test_a_censored_tail_stays_finite_where_its_probability_underflows():
 
 
 def test_a_censored_exponential_keeps_its_closed_form():
-    fit = censored(exponential).compile().fit([1, 2, 3, 4], [1, 0, 1, 1])
+    fit = censored(exponential).fit([1, 2, 3, 4], [1, 0, 1, 1])
     assert (fit.iterations, fit.params["rate"]) == (0, pytest.approx(0.3))
 
 
@@ -255,7 +255,7 @@ def test_a_tobit_model_is_proved_to_have_one_maximum():
 
     model = regression(censored(normal, "left"), "mu")
     assert_maximises(model.compile().fit(X, y, y > 0), objective)
-    assert "1/√sigma2" in model.plan.unpenalised_concavity
+    assert "1/√sigma2, beta/√sigma2" in model.plan.unpenalised_concavity
     assert not model.plan.concavity
 
 
