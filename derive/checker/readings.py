@@ -106,6 +106,8 @@ def _completed(truth: Truth, uses: Uses, views: dict[str, View], cost: float) ->
     limits = {i: views.get(name) for name, use in uses.symbols.items() for i in use.limits}
     rows = {index for index, view in limits.items() if view and view.source == ROWS}
     rows |= ({"i"} | {"n"} & (uses.indices | uses.subscripts)) - set(limits)
+    columns = (uses.symbols[name] for name, view in views.items() if view.axes == (ROWS,))
+    rows |= {letter for use in columns for letter in use.letters & uses.indices} - set(limits)
     from_zero = {i for s in uses.sums if s.args[2].text == "0" for i in s.args[1].names}
     sizes: dict[str, int] = {}
     first_class = _classes(truth, uses, views, sizes, bool(from_zero - rows))
