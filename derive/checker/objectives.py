@@ -142,7 +142,7 @@ class Objective:
         op, parts = node.text if node.op in ("call", "reduce") else node.op, node.args
         if op in ("log", "exp") and in_log == (op == "exp"):
             return self._constants(book, parts[0], not in_log)
-        if op == "pow" and in_log and parts[0].text == "e":
+        if op == "pow" and in_log and not moves(parts[0]):
             return self._constants(book, parts[1], False)
         if op in (("mul", "dot", "div") if in_log else ("add", "neg")):
             return sum(self._constants(book, part, in_log) for part in parts)

@@ -174,8 +174,8 @@ def _search(passage: Passage, given: Truth | None) -> tuple[list[Reading], Topic
 def _choose(passage: Passage, given: Truth | None) -> Topic:
     basis = "set by a comment" if passage.model in models.names() else "given" if given else ""
     if passage.model and not basis:
-        topic = _choose(replace(passage, model=""), None)
-        return replace(topic, basis=f"{topic.basis} ({passage.model} is no shipped model)")
+        guess = _choose(replace(passage, model=""), None)
+        return replace(guess, basis=f"{guess.basis} ({passage.model} is no shipped model)")
     ranked, topic = _search(passage, given)
     if topic:
         return replace(topic, basis=basis or topic.basis)
@@ -254,5 +254,8 @@ def _is_another_density(passage: Passage, reading: Reading, is_set: bool) -> boo
     lowest = [0] if from_zero else [1] if from_one or is_set else [0, 1]
     book = Judge(reading).ledger.true
     spelt = [tree for tree in _anchors(passage)[:1] if not any(map(is_density, tree.walk()))]
+    spelt = [
+        t for t in spelt if not any(literal_key(n) and reading.is_data(n.text) for n in t.walk())
+    ]
     densities = (density for tree in spelt for density in (tree, call("exp", tree)))
     return any(totals_one(Bench(reading), book, density, lowest) for density in densities)

@@ -98,3 +98,10 @@ def test_one_parameters_condition_does_not_excuse_anothers_estimate():
 def test_later_lines_show_how_far_a_sum_was_meant_to_reach(estimate, first):
     start = r"$$\ell = \sum_{i=1}^n x_i\log\lambda - \lambda$$"
     assert verdicts(f"{start}\n$$\\hat\\lambda = {estimate}$$", "poisson")[0] == first
+
+
+@pytest.mark.parametrize(
+    ("power", "verdict"), [("-a-1", "right"), ("-a", "right"), ("-a+1", "wrong")]
+)
+def test_a_constant_in_an_exponent_is_held_to_the_same_rule(power, verdict):
+    assert verdicts(rf"$$L(a, m) = \prod_i a m^a x_i^{{{power}}}$$", "pareto") == [verdict]
