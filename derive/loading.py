@@ -27,6 +27,7 @@ def load_model(reference: str) -> Model:
         found = _run(Path(reference)).get("model")
     else:
         close = difflib.get_close_matches(reference.lower(), models.names(), n=1)
+        close = close or [name for name in models.names() if name.startswith(reference.lower())]
         hint = f"Did you mean {close[0]}?" if close else "`derive list` shows the shipped models."
         raise ModelError(f"{reference} is neither a shipped model nor a file. {hint}")
     if not isinstance(found, Model):

@@ -20,6 +20,7 @@ from derive.runtime.tables import Headed
 require("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, ClassifierMixin, DensityMixin, RegressorMixin  # noqa: E402
+from sklearn.utils.metaestimators import available_if  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
@@ -158,6 +159,26 @@ class _Likelihood(BaseEstimator):
             return "Negative values in data."
         return ""
 
+    def _coefficients(self) -> tuple[Array, Array]:
+        """The intercepts and the slopes, where one parameter multiplies one design."""
+        fit = self.result_
+        names = [n for c in fit.spec.data if c.structure == "design" for n in c.coefficients]
+        if len(names) != 1:
+            raise AttributeError(f"{fit.model} has no one set of coefficients. See params_.")
+        values = fit.params[names[0]]
+        values = np.atleast_2d(values) if is_classifier(fit.spec) else values
+        if fit.schema.settings["intercept"]:
+            return values[..., 0][()], values[..., 1:]
+        return np.zeros(values.shape[:-1])[()], values
+
+    @property
+    def intercept_(self) -> Array:
+        return self._coefficients()[0]
+
+    @property
+    def coef_(self) -> Array:
+        return self._coefficients()[1]
+
     def _new_rows(self, X: Any) -> dict[str, Any]:
         check_is_fitted(self)
         return self._arguments(self.result_.spec, self._validated(X, reset=False))
@@ -201,6 +222,13 @@ class Classifier(ClassifierMixin, _Likelihood):
     def predict_log_proba(self, X: Any) -> Array:
         rows = self._new_rows(X)
         return self.result_.predict_log_proba(**rows)
+
+    # As in scikit-learn, a classifier of counts has none.
+    @available_if(lambda self: not self.__sklearn_tags__().input_tags.positive_only)
+    def decision_function(self, X: Any) -> Array:
+        """The log-odds of the second of two classes, or else each class's log-probability."""
+        logs = np.nan_to_num(self.predict_log_proba(X), neginf=-1e300)
+        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
 
 class Regressor(RegressorMixin, _Likelihood):

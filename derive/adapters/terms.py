@@ -50,7 +50,8 @@ def parse_formula(text: str, available: Sequence[str]) -> Terms:
         return Terms(list(left), right, _columns(left, available), _columns(right, available))
     except (formulaic.errors.FormulaicError, SyntaxError, RecursionError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
-        raise DataError(f"The formula {text[:200]!r} cannot be read: {cause}.") from error
+        hint = " A name with spaces or signs in it needs `backticks`." * ("backticks" not in cause)
+        raise DataError(f"The formula {text[:200]!r} cannot be read: {cause}.{hint}") from error
 
 
 def _columns(terms: Any, available: Collection[str]) -> list[str]:
@@ -80,5 +81,5 @@ def _names_in(node: ast.AST) -> Iterator[str]:
     elif not isinstance(node, _LEAVES) and ast.unparse(node) not in _CALLABLE:
         raise SyntaxError(
             f"{ast.unparse(node)} is neither arithmetic, a NumPy function nor one of formulaic's. "
-            "Compute it as a column first"
+            "Compute it as a column first, or if it is a column's name, put it in `backticks`"
         )

@@ -177,6 +177,7 @@ def test_tables_and_formulas_are_not_programs(trial, tmp_path, monkeypatch):
         (linear_regression, "~ dose", "takes y to the left"),
         (linear_regression, "weight + y ~ dose", "takes y to the left"),
         (linear_regression, "weight ~ log(site)", "fails on these rows"),
+        (linear_regression, "weight ~ Load (N)", "backticks"),
         (gamma, "weight ~ dose", "no matrix of covariates"),
     ],
 )

@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import GammaRegressor
+from sklearn.linear_model import GammaRegressor, LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -85,7 +85,22 @@ def test_a_density_scores_rows(lives):
     np.testing.assert_allclose(density.score_samples(lives[["life"]]), wanted)
 
 
+def test_coefficients_and_decisions_are_as_scikit_learns():
+    peer = LogisticRegression(tol=1e-10, solver="newton-cholesky")
+    pairs = [
+        (Regressor("linear_regression"), LinearRegression()),
+        (Classifier("logistic_regression", ridge=1), peer),
+    ]
+    for pair in pairs:
+        ours, theirs = (model.fit(X[50:], y[50:]) for model in pair)
+        np.testing.assert_allclose(ours.coef_, theirs.coef_, rtol=1e-6, strict=True)
+        np.testing.assert_allclose(ours.intercept_, theirs.intercept_, rtol=1e-6, strict=True)
+    np.testing.assert_allclose(ours.decision_function(X), peer.decision_function(X), atol=1e-5)
+
+
 def test_mistakes_are_named():
+    with pytest.raises(ModelError, match="Did you mean logistic_regression"):
+        Classifier("logistic").fit(X, y)
     with pytest.raises(ModelError, match="not a classifier"):
         Classifier("gamma").fit(X, y)
     with pytest.raises(ValueError, match="no setting rigde"):

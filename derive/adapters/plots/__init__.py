@@ -27,6 +27,13 @@ _OF_THE_DATA = {
     "survival": draw_survival,
     "residuals": draw_residuals,
 }
+_NEEDS = {
+    "regions": "a classifier",
+    "density": "a model of one column",
+    "points": "a joint density of several columns",
+    "survival": "a time and a censoring flag, with no covariates",
+    "residuals": "a density of one uncensored response, given covariates",
+}
 
 
 def plot(fit: Fit, kind: str = "auto", **options: Any) -> Any:
@@ -48,7 +55,10 @@ def plot(fit: Fit, kind: str = "auto", **options: Any) -> Any:
                 return figure
         if kind == "auto":
             return draw_profiles(fit, data=data)
-    raise ValueError(f"A plot of kind {kind!r} does not suit {fit.model}. Leave the kind out.")
+    raise ValueError(
+        f"A plot of kind {kind!r} does not suit {fit.model}: "
+        f"it needs {_NEEDS[kind]}. Leave the kind out."
+    )
 
 
 def check_image_path(path: Path) -> None:
