@@ -204,8 +204,9 @@ class Ledger:
         else:
             is_telling = bool(outer_names(claim.side.tree) - {"L", "𝓛", "ℓ", "l", "n", "N"})
         step.evidence = claim.evidence * is_telling
-        if self.is_stretched(claim.side) and self._fault is None:
-            self._fault = step
+        if self.is_stretched(claim.side):
+            step.reason += " Its sum was taken to reach over the terms after it."
+            self._fault = self._fault or step
         return step
 
     def _has_figures(self, claim: Claim) -> bool:
@@ -229,7 +230,8 @@ class Ledger:
     def _doubt(self, claim: Claim, outcome: Outcome) -> str:
         """Why a failed test may not be the writer's fault."""
         truth, head, stated = self.bench.reading.truth, claim.head, self.true.loglik
-        if truth is None and stated is None and claim.is_condition and not is_number(head):
+        is_testable = stated and self.bench.parameters_in(self.true, head, claim.side.tree)
+        if truth is None and not is_testable and claim.is_condition and not is_number(head):
             return "it may be a condition, and no model fits"
         # Symbols of unknown meaning do no harm in what is derived from the same symbols.
         sources = [stated.tree] if stated else []

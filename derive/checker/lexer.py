@@ -32,6 +32,9 @@ _RAW = re.compile(
     r"|\.\.\.|:=|==|=>|<=|>=|->|<-(?=\s)|\|\||\s+|.",
     re.DOTALL,
 )
+_ACCENT_WORD = re.compile(  # theta_hat, xbar
+    rf"(?<![\\\w])(?P<name>[A-Za-z]+(?=_)|[xyXYp]|{'|'.join(words.GREEK)})_?(?P<accent>hat|bar)\b"
+)
 _SIGNS = {text: (kind, table[text]) for kind, table in words.SIGNS.items() for text in table}
 _SPECIAL_FONTS = {"1": "𝟙", "I": "𝟙", "E": "𝔼", "P": "ℙ", "R": "ℝ"}
 _SCRIPT_FONTS = {"L": "𝓛", "N": "𝓝", "I": "𝓘"}
@@ -41,6 +44,7 @@ OPERAND_ENDS = CLOSERS | {"NAME", "NUMBER", "PRIME", "BANG", "CONSTANT", "DOTS"}
 
 
 def tokenize(text: str, line: int, macros: Mapping[str, Macro]) -> list[Token]:
+    text = _ACCENT_WORD.sub(r"\\\g<accent>{\g<name>}", text)
     # A capital sigma or pi with the limits of a sum is one.
     text = re.sub(r"(?:\\Sigma|Σ)(?=\s*_\s*(?:i|\{i\}|\{\w\s*[=:]))", r"\\sum", _spelt_out(text))
     text = re.sub(r"(?:\\Pi|Π)(?=\s*_\s*(?:i|\{i\}|\{\w\s*[=:]))", r"\\prod", text)
@@ -264,6 +268,8 @@ def _plain(text: str, line: int, rest: deque[_Raw]) -> list[Token]:
         return [Token("FUNCTION", words.FUNCTIONS[word], line, word)]
     if word in words.REDUCTIONS:
         return [Token("REDUCTION", words.REDUCTIONS[word], line, text)]
+    if text in words.CONNECTIVES:
+        return [Token("BREAK", "for" if text in words.CONDITIONS else "text", line, text)]
     if word in words.CONSTANTS:
         return [Token("CONSTANT", word, line)]
     if re.fullmatch(r"[0-9.]+", text):

@@ -88,8 +88,13 @@ def judged(passages: list[Passage], given: Truth | None) -> list[Part]:
 
 def _by_line(steps: list[Step]) -> list[Step]:
     """One step a line: the gravest, and of those the first."""
-    lines = itertools.groupby(sorted(steps, key=lambda step: step.line), lambda step: step.line)
-    return [max(group, key=lambda step: step.verdict.gravity) for _, group in lines]
+    merged = []
+    for _, group in itertools.groupby(sorted(steps, key=lambda s: s.line), lambda s: s.line):
+        on_line = list(group)
+        gravest = max(on_line, key=lambda step: step.verdict.gravity)
+        alike = [s.formula for s in on_line if s.verdict is gravest.verdict and not gravest.details]
+        merged.append(replace(gravest, formula=r", \quad ".join(alike) or gravest.formula))
+    return merged
 
 
 def meanings(reading: Reading) -> dict[str, str]:

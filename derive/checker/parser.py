@@ -385,7 +385,9 @@ class _Builder:
         if operator.op == "operator":
             return Node("diff", (body, *operator.args))
         if operator.op == "big":
-            is_open = operator.text == "sum" and [item.op for item in items] != ["brackets"]
+            is_open = operator.text == "sum" and (
+                items[0].op != "brackets" or items[0].text == "scripted"
+            )
             return Node("reduce", (body, *_limits(operator)), operator.text, "open" * is_open)
         target, order = operator.args
         if order not in (NONE, TWO) or (operator.op == "partial" and target == NONE):

@@ -7,7 +7,7 @@ import json
 import re
 from dataclasses import dataclass, field
 
-MAX_CHARACTERS = 1_000_000
+MAX_CHARACTERS, MAX_LINE = 1_000_000, 1_000
 
 
 class NotesError(OSError):
@@ -73,7 +73,7 @@ _DEFINITION = re.compile(
     r"\\(?P<how>(?:re|provide|new)*command|DeclareMathOperator|def)\*?\s*\{?(?P<name>\\[A-Za-z]+)"
     r"\}?\s*(?:\[(?P<arity>\d)\]|(?P<slots>(?:#\d)*))\s*(?=\{)"
 )
-_BARE_EQUATION = re.compile(r"^[ \t]*(?:[-*•][ ])?([^\n=]*=[^\n]*)$", re.MULTILINE)
+_BARE_EQUATION = re.compile(r"[ \t]*(?:[-*•] )?(?!\\|<|.*://|.*\]\()([^=`#]*=[^`]*)")
 _WORDS = re.compile(r"(?<![\\\w])[A-Za-z]{2,} +[A-Za-z]{2,} +[A-Za-z]{2,}\b|^\s*[A-Z][a-z]+\b")
 
 
@@ -84,8 +84,7 @@ def read_notes(text: str, latex: bool = False) -> Notes:
     if latex:
         text = re.sub(r"(?m)^([ \t]*[^%\s](?:\\.|[^%\\\n])*)(?<!\\)%.*", r"\1", text)
     text, macros = _without_macros(text)
-    if not re.search(r"\$|\\[\[(]|\\begin|```math", text):
-        text = _BARE_EQUATION.sub(lambda m: m[0] if _WORDS.search(m[1]) else f"$${m[1]}$$", text)
+    text = text if latex else _with_bare_equations_marked(text)
     ends = [match.start() for match in re.finditer("\n", text)]
     sections, position, before = [Section(1)], 0, ""
     for match in _PIECES.finditer(text):
@@ -111,6 +110,17 @@ def read_notes(text: str, latex: bool = False) -> Notes:
         before = ""
     sections[-1].prose += text[position:]
     return Notes([section for section in sections if section.formulas], macros)
+
+
+def _with_bare_equations_marked(text: str) -> str:
+    """Put dollars round each line that is an equation in plain text, as `L = p^k * (1-p)`."""
+    masked = _PIECES.sub(lambda piece: re.sub(r".", "`", piece[0]), text).split("\n")
+    lines = text.split("\n")
+    for at, line in enumerate(masked):
+        found = len(line) < MAX_LINE and _BARE_EQUATION.fullmatch(line)
+        if found and not _WORDS.search(found[1]) and re.search(r"[-+*/^(_]|bar", found[1]):
+            lines[at] = f"$${found[1]}$$"
+    return "\n".join(lines)
 
 
 def _add(section: Section, formula: Formula) -> None:

@@ -74,13 +74,21 @@ def _is_setting(chain: Chain) -> bool:
     return is_plain and len(chain.sides) == 2 and side.tree.op == "num" and side.relation == "="
 
 
+def _is_rule(chain: Chain) -> bool:
+    """A rule of probability, such as Bayes', whose letters are not the model's."""
+    is_bare = not any(name for side in chain.sides for name in _valued(side.tree))
+    return is_bare and not chain.head.names & words.OBJECTIVES
+
+
 class Uses:
     """The symbols of a passage that need a meaning, and the names that it defines itself."""
 
     def __init__(self, passage: Passage, split: bool = False) -> None:
         self.passage, self.split = passage, split
         self.settings = [chain for chain in passage.claims if _is_setting(chain)]
-        self.claims = [chain for chain in passage.claims if not _is_setting(chain)]
+        self.claims = [
+            chain for chain in passage.claims if not (_is_setting(chain) or _is_rule(chain))
+        ]
         self.trees = [side.tree for chain in self.claims for side in chain.sides]
         nodes = [node for tree in self.trees for node in tree.walk()]
         self.sums = [node for node in nodes if node.op == "reduce"]

@@ -148,7 +148,7 @@ ESTIMATE_TAGS = frozenset({"ml", "mle", "ols", "ls", "*", "opt"})
 OTHER_ESTIMATE_TAGS = frozenset({"map", "mom", "unbiased", "ridge", "gls", "bayes"})
 STEP_TAGS = frozenset({"new", "old", "next", "prev"})
 # Runs of letters that are one name even without \text.
-NAMES = frozenset("NLL LL RSS SSE SSR MSE MLE ML OLS MAP Var Cov Pr new old".split())  # noqa: SIM905
+NAMES = frozenset("NLL LL RSS SSE SSR MSE MLE ML OLS MAP Var Cov Pr new old loglik rate".split())  # noqa: SIM905
 CONDITIONS = frozenset({"for", "if", "when", "whenever", "subject", "s.t", "provided", "unless"})
 CONNECTIVES = CONDITIONS | frozenset(
     "and or so where with hence thus then i.e since otherwise else gives therefore".split()  # noqa: SIM905
