@@ -11,7 +11,7 @@ derive: $(VENVS)/derive/ready
 	$(VENVS)/derive/bin/python -m derive build --shipped -o generated --catalogue docs/catalogue.md
 
 test: $(VENVS)/test/ready
-	$(VENVS)/test/bin/python -m pytest -q -n auto $(if $(REFERENCE),--reference $(REFERENCE))
+	$(VENVS)/test/bin/python -m pytest -q -n auto $(if $(REFERENCE),--reference=$(REFERENCE))
 
 lint: $(VENVS)/test/ready
 	$(VENVS)/test/bin/ruff check .

@@ -42,7 +42,7 @@ def refusal(ending: Climb | None, data: Dataset) -> FitError:
     )
 
 
-def _no_maximum(ending: Climb, data: Dataset) -> NoMaximumError:
+def _no_maximum(ending: Climb, data: Dataset) -> FitError:
     objective, box = ending.terrain.objective, ending.terrain.box
     layout, spec = objective.layout, objective.spec
     coefficients = layout.mask(name for column in spec.data for name in column.coefficients)
