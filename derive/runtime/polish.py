@@ -10,7 +10,7 @@ from derive.runtime.quadratic import Quadratic
 from derive.runtime.terrain import Climb, End, Terrain
 
 _FEWEST_ENTRIES = 8  # with fewer, a Hessian costs little more than a gradient
-_TOLERANCE = 1e-9  # relative to the spread of one row's contribution
+_TOLERANCE = 1e-10  # relative to the spread of one row's contribution
 
 
 def polish(terrain: Terrain, rough: Climb) -> Climb | None:
