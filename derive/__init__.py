@@ -40,8 +40,8 @@ _PUBLIC = {
     "combinators.mixture": "mixture",
     "combinators.regression": "regression",
     "checker": "check check_file check_text",
-    "runtime.fit": "Fit load=load_fit",
-    "runtime.comparison": "compare=compare_fits lr_test=likelihood_ratio_test",
+    "runtime.inference.fit": "Fit load=load_fit",
+    "runtime.inference.comparison": "compare=compare_fits lr_test=likelihood_ratio_test",
     "runtime.errors": "FitError DataError NoMaximumError NotIdentifiedError ConvergenceError",
 }
 _HOMES = {

@@ -12,10 +12,10 @@ from derive.adapters.optional import require
 from derive.adapters.roles import default_settings, is_classifier, is_matrix
 from derive.language.errors import ModelError
 from derive.loading import load_estimator
+from derive.runtime.data.tables import Headed
 from derive.runtime.errors import DataError, FitError
 from derive.runtime.estimator import Estimator
 from derive.runtime.spec import Array, Column, Spec
-from derive.runtime.tables import Headed
 
 require("sklearn", "sklearn")
 

@@ -11,11 +11,11 @@ import dask
 import dask.array as da
 import numpy as np
 
-from derive.runtime.arguments import name_of
-from derive.runtime.batches import Batch, Merge, Visit, merged_unless_none
+from derive.runtime.data.arguments import name_of
+from derive.runtime.data.batches import Batch, Merge, Visit, merged_unless_none
+from derive.runtime.data.passes import large_job
+from derive.runtime.data.tables import Headed, frame_keys, plain_columns
 from derive.runtime.errors import DataError
-from derive.runtime.passes import large_job
-from derive.runtime.tables import Headed, frame_keys, plain_columns
 
 _FAN_IN = 8
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from derive.adapters.frames import to_pandas
 from derive.adapters.roles import is_matrix, responses
+from derive.runtime.bulk.groups import GroupFits
+from derive.runtime.data.tables import Cell, Headed, column_keys, frame_keys, located, named_columns
 from derive.runtime.errors import DataError
 from derive.runtime.estimator import Estimator
-from derive.runtime.fit import Fit
-from derive.runtime.groups import GroupFits
+from derive.runtime.inference.fit import Fit
 from derive.runtime.spec import Array, Spec
-from derive.runtime.tables import Cell, Headed, column_keys, frame_keys, located, named_columns
 
 Options = Mapping[str, Any]
 Record = dict[str, Any]  # how a formula made the columns, in values that JSON can hold

@@ -13,7 +13,7 @@ import sympy as sp
 from sympy import Expr, exp, log, pi, sqrt
 from sympy.functions.elementary.piecewise import ExprCondPair
 
-from derive.runtime.elementary import LOG_OF_ZERO
+from derive.runtime.numeric.elementary import LOG_OF_ZERO
 
 
 class Special(sp.Function):

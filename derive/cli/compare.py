@@ -13,9 +13,9 @@ from derive.adapters.roles import default_settings
 from derive.cli.results import fit_record
 from derive.cli.tabular import FILE_HELP, add_table_options, open_table, print_json
 from derive.loading import load_estimator
-from derive.runtime.comparison import compare_fits
 from derive.runtime.errors import FitError
 from derive.runtime.estimator import Estimator
+from derive.runtime.inference.comparison import compare_fits
 from derive.runtime.spec import Array
 
 if TYPE_CHECKING:

@@ -17,12 +17,12 @@ from derive.cli import REFUSED
 from derive.cli.results import fit_record, fit_text, groups_record, groups_text
 from derive.cli.tabular import FILE_HELP, add_table_options, open_table, print_json
 from derive.loading import load_estimator
+from derive.runtime.data.inputs import read_data
+from derive.runtime.data.wording import listed
 from derive.runtime.errors import DataError
 from derive.runtime.estimator import Estimator
-from derive.runtime.fit import load_fit
-from derive.runtime.inputs import read_data
+from derive.runtime.inference.fit import load_fit
 from derive.runtime.spec import Spec
-from derive.runtime.wording import listed
 
 if TYPE_CHECKING:
     from derive.adapters.files.selection import Selection

@@ -15,12 +15,12 @@ from derive.adapters.files.spelling import is_number
 from derive.adapters.roles import is_classifier
 from derive.cli.tabular import FILE_HELP, add_table_options, open_table, print_json
 from derive.loading import load_estimator
-from derive.runtime.encoding import numbers_to_json
+from derive.runtime.data.tables import Headers
 from derive.runtime.errors import DataError
-from derive.runtime.fit import Fit, load_fit
-from derive.runtime.record import AbsentCode
+from derive.runtime.inference.encoding import numbers_to_json
+from derive.runtime.inference.fit import Fit, load_fit
+from derive.runtime.inference.record import AbsentCode
 from derive.runtime.spec import Array
-from derive.runtime.tables import Headers
 
 if TYPE_CHECKING:
     from derive.adapters.files.selection import Selection

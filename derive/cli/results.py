@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from derive.runtime.encoding import numbers_to_json
-from derive.runtime.fit import Fit
-from derive.runtime.groups import GroupFits
-from derive.runtime.inputs import Dataset
+from derive.runtime.bulk.groups import GroupFits
+from derive.runtime.data.inputs import Dataset
+from derive.runtime.data.tables import Headers
+from derive.runtime.data.wording import entry_name
+from derive.runtime.inference.encoding import numbers_to_json
+from derive.runtime.inference.fit import Fit
+from derive.runtime.inference.report import tabulated
 from derive.runtime.layout import layout_for
-from derive.runtime.report import tabulated
 from derive.runtime.spec import Spec, Values
-from derive.runtime.tables import Headers
-from derive.runtime.wording import entry_name
 
 
 def _plain(values: Values) -> dict[str, Any]:

@@ -4,15 +4,27 @@ A standalone estimator holds the parts that it uses in one file, so top-level na
 across these modules, and they import one another only by `from derive.runtime.x import name`.
 """
 
-from derive.runtime.accumulator import Accumulator, Sufficient
-from derive.runtime.block import Block
-from derive.runtime.distances import (
+from derive.runtime.bulk.accumulator import Accumulator, Sufficient
+from derive.runtime.bulk.groups import GroupFits
+from derive.runtime.data.block import Block
+from derive.runtime.data.distances import (
     mahalanobis_distances,
     relative_distances,
     remembered,
     squared_distances,
 )
-from derive.runtime.elementary import (
+from derive.runtime.data.rows import Rows
+from derive.runtime.errors import (
+    ConvergenceError,
+    DataError,
+    FitError,
+    NoMaximumError,
+    NotIdentifiedError,
+)
+from derive.runtime.estimator import Estimator
+from derive.runtime.inference.fit import Fit, load_fit
+from derive.runtime.keywords import with_declared_names
+from derive.runtime.numeric.elementary import (
     barrier,
     expit,
     floored_log,
@@ -26,34 +38,8 @@ from derive.runtime.elementary import (
     smallest,
     softplus,
 )
-from derive.runtime.errors import (
-    ConvergenceError,
-    DataError,
-    FitError,
-    NoMaximumError,
-    NotIdentifiedError,
-)
-from derive.runtime.estimator import Estimator
-from derive.runtime.fit import Fit, load_fit
-from derive.runtime.groups import GroupFits
-from derive.runtime.keywords import with_declared_names
-from derive.runtime.linalg import contract, log_determinant, matrix_inverse
-from derive.runtime.rows import Rows
-from derive.runtime.spec import (
-    Array,
-    Bounds,
-    ClosedForm,
-    Column,
-    Limit,
-    Mixture,
-    Parameter,
-    Prediction,
-    Prior,
-    Requirement,
-    Stages,
-    Sums,
-)
-from derive.runtime.special import (
+from derive.runtime.numeric.linalg import contract, log_determinant, matrix_inverse
+from derive.runtime.numeric.special import (
     besselj,
     bessely,
     digamma,
@@ -85,7 +71,21 @@ from derive.runtime.special import (
     quadratic_root,
     trigamma,
 )
-from derive.runtime.tails import normal_log_odds
+from derive.runtime.numeric.tails import normal_log_odds
+from derive.runtime.spec import (
+    Array,
+    Bounds,
+    ClosedForm,
+    Column,
+    Limit,
+    Mixture,
+    Parameter,
+    Prediction,
+    Prior,
+    Requirement,
+    Stages,
+    Sums,
+)
 
 __all__ = [
     "Accumulator",

@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from derive.runtime.columns import MOST_BLOCK_ROWS
+from derive.runtime.bulk.groups import GroupFits, Grouping
+from derive.runtime.data.columns import MOST_BLOCK_ROWS
+from derive.runtime.data.inputs import Dataset
+from derive.runtime.data.passes import large_job
+from derive.runtime.data.sources import read_any, require_data
+from derive.runtime.data.tables import plain_columns
 from derive.runtime.errors import DataError, FitError
-from derive.runtime.extended import rounded
 from derive.runtime.extensions import adapter
-from derive.runtime.fit import Fit
-from derive.runtime.groups import GroupFits, Grouping
-from derive.runtime.inputs import Dataset
+from derive.runtime.inference.fit import Fit
 from derive.runtime.layout import Layout, layout_for
-from derive.runtime.objective import Objective, Point
+from derive.runtime.numeric.extended import rounded
 from derive.runtime.origin import reduce_estimator
-from derive.runtime.passes import large_job
-from derive.runtime.solver import Request, Solver
-from derive.runtime.sources import read_any, require_data
+from derive.runtime.search.objective import Objective, Point
+from derive.runtime.search.solver import Request, Solver
+from derive.runtime.search.values import by_position, read_values
 from derive.runtime.spec import Array, Spec
-from derive.runtime.tables import plain_columns
-from derive.runtime.values import by_position, read_values
 
 Settings = Mapping[str, Any]
 _METHODS = ("auto", "newton", "gradient")

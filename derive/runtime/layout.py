@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from derive.runtime.extended import Extended
+from derive.runtime.numeric.extended import Extended
 from derive.runtime.spec import Array, Spec, Values
 
 

@@ -4,7 +4,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from derive.runtime import special
+from derive.runtime.numeric import special
 
 
 def log_ive(order, z):

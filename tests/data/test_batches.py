@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from derive import DataError, NoMaximumError, NotIdentifiedError
 from derive.generated import lda, linear_regression, logistic_regression, normal
-from derive.runtime import passes
+from derive.runtime.data import passes
 from tests.data.cases import assert_same_fit, cut, draw, shipped
 
 MODELS = [

@@ -7,7 +7,7 @@ from sympy import log, symbols
 
 from derive import DataError, Model, Positive
 from derive.generated import linear_regression, logistic_regression
-from derive.runtime.batches import StreamedRows
+from derive.runtime.data.batches import StreamedRows
 from tests.data.cases import assert_same_fit, draw, shipped
 
 dask = pytest.importorskip("dask")

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from derive import DataError, FitError, Model, Positive, Real
 from derive.generated import categorical, gamma, lda, logistic_regression, normal, weibull
-from derive.runtime.groups import Grouping
+from derive.runtime.bulk.groups import Grouping
 
 rng = np.random.default_rng(1)
 GROUPS = 8

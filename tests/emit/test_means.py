@@ -7,7 +7,7 @@ from scipy import integrate, special
 from sympy import Abs, exp, log, loggamma, pi
 
 from derive import Design, Model, Positive, Real
-from derive.runtime.inputs import read_data
+from derive.runtime.data.inputs import read_data
 
 j = sp.Idx("j", sp.Symbol("d", integer=True, positive=True))
 X, beta = sp.symbols("X beta", cls=sp.IndexedBase)

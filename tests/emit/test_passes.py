@@ -14,10 +14,14 @@ from scipy import special, stats
 
 from derive import Binary, Count, Design, Model, Positive, Real, models
 from derive.generated import probit_regression, student_t, uniform, von_mises
-from derive.runtime import elementary
-from derive.runtime.distances import mahalanobis_distances, relative_distances, squared_distances
-from derive.runtime.extended import Extended, rounded
-from derive.runtime.tails import normal_log_odds
+from derive.runtime.data.distances import (
+    mahalanobis_distances,
+    relative_distances,
+    squared_distances,
+)
+from derive.runtime.numeric import elementary
+from derive.runtime.numeric.extended import Extended, rounded
+from derive.runtime.numeric.tails import normal_log_odds
 
 exact = np.vectorize(Fraction, otypes=[object])
 rng = np.random.default_rng(0)

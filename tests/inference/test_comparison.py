@@ -28,8 +28,8 @@ from derive.generated import (
     weibull,
     weibull_censored,
 )
-from derive.runtime.comparison import compare_fits, likelihood_ratio_test
-from derive.runtime.levels import chi_square_tail
+from derive.runtime.inference.comparison import compare_fits, likelihood_ratio_test
+from derive.runtime.inference.levels import chi_square_tail
 from tests.models.references import N, sample, with_intercept
 
 (AMOUNTS,), (COUNTS,) = sample("gamma"), sample("poisson")

@@ -25,7 +25,7 @@ from derive.generated import (
     normal,
     qda,
 )
-from derive.runtime.fit import load_fit
+from derive.runtime.inference.fit import load_fit
 from tests.models.references import N, sample
 
 ROOT = Path(__file__).parents[2]

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from derive import models
-from derive.runtime.fit import load_fit
+from derive.runtime.inference.fit import load_fit
 from tests.models.checks import assert_same_values, check_derivatives, check_errors, check_maximum
 from tests.models.references import REFERENCES, N, sample
 

@@ -12,9 +12,9 @@ from derive.adapters.files.source import TableError, folded
 from derive.adapters.files.spelling import spelt
 from derive.adapters.files.table import Table, names_of
 from derive.adapters.roles import is_matrix
-from derive.runtime.arguments import holds_labels
+from derive.runtime.data.arguments import holds_labels
+from derive.runtime.data.tables import Headers
 from derive.runtime.spec import Column, Spec
-from derive.runtime.tables import Headers
 
 _ROW_NAMES = r"|id|.*[ _.]id|index|rownames|unnamed: \d+|__index_level_\d+__"
 _MOST_TRIED = 10_000

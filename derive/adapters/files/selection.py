@@ -12,10 +12,10 @@ import numpy as np
 from derive.adapters.files.source import TableError
 from derive.adapters.files.table import Table, names_of
 from derive.adapters.roles import is_matrix
-from derive.runtime.arguments import holds_labels
+from derive.runtime.data.arguments import holds_labels
+from derive.runtime.data.tables import Headed, Headers
 from derive.runtime.errors import DataError
 from derive.runtime.spec import Array, Spec
-from derive.runtime.tables import Headed, Headers
 
 WEIGHTS, GROUPS = "--weights", "--by"
 

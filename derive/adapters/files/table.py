@@ -16,8 +16,8 @@ from derive.adapters.files.arrow import kept, pc, to_numpy
 from derive.adapters.files.field import Field, sample_of
 from derive.adapters.files.source import Source, TableError, folded, quoted
 from derive.adapters.files.spelling import is_number, proven_marks
+from derive.runtime.data.wording import listed
 from derive.runtime.spec import Array
-from derive.runtime.wording import listed
 
 
 @dataclass

@@ -16,7 +16,7 @@ from derive.adapters.plots.residuals import draw_residuals
 from derive.adapters.plots.sample import Sample
 from derive.files import GENERATED_MARK
 from derive.runtime.atomic import write_atomically
-from derive.runtime.fit import Fit
+from derive.runtime.inference.fit import Fit
 
 _FORMATS = (".png", ".svg", ".pdf")
 # Each draws and returns a figure, or returns None for a model that it does not suit.

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.special import chdtri
 
 from derive.adapters.plots.canvas import FITTED, GUIDE, OBSERVED, literal, panels
+from derive.runtime.data.wording import entry_name
 from derive.runtime.errors import FitError
-from derive.runtime.fit import Fit
-from derive.runtime.intervals import Target, chosen_entries
-from derive.runtime.summary import listed_entries
-from derive.runtime.wording import entry_name
+from derive.runtime.inference.fit import Fit
+from derive.runtime.inference.intervals import Target, chosen_entries
+from derive.runtime.inference.summary import listed_entries
 
 _MOST_PANELS = 9
 

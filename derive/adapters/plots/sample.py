@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from derive.adapters.plots.canvas import literal
-from derive.runtime.columns import Deferred
-from derive.runtime.fit import Fit
-from derive.runtime.inputs import Dataset
-from derive.runtime.rows import Rows
+from derive.runtime.data.columns import Deferred
+from derive.runtime.data.inputs import Dataset
+from derive.runtime.data.rows import Rows
+from derive.runtime.inference.fit import Fit
 from derive.runtime.spec import Array, Column
 
 Columns = Mapping[str, Array]

@@ -1,0 +1,1 @@
+"""Many groups at once, and statistics gathered a batch at a time."""

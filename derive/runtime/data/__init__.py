@@ -1,0 +1,1 @@
+"""Checked inputs, and passes over blocks of rows from any source."""

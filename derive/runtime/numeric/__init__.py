@@ -1,0 +1,1 @@
+"""Stable and special functions, linear algebra and extended precision."""
