@@ -17,7 +17,7 @@ from derive.runtime.data.columns import spans_of
 from derive.runtime.extensions import adapter
 
 QUIET_SECONDS = 2.0  # a fit that ends sooner shows no progress
-_MANY_TASKS, _THREADS_SECONDS = 12, 5e-4
+_MANY_TASKS, _THREADS_SECONDS = 24, 2e-3
 
 
 class Job:
