@@ -333,3 +333,11 @@ def test_a_wave_on_an_even_grid_gets_its_slowest_alias(unit):
     signal = 3 * np.cos(0.9 * times + 0.4) + np.random.default_rng(0).normal(0, 0.3, 60)
     fit = with_normal_errors(a * cos(b * x + c), a, b, c).fit(times * unit, signal)
     assert_allclose(fit.params["b"] * unit, 0.9, rtol=0.01)
+
+
+def test_sliding_down_a_ridge_towards_zero_is_no_runaway():
+    rng = np.random.default_rng(209)
+    at = rng.uniform(0.1, 2, 25)
+    outcome = 3 * at / (1 + at) + 0.1 * rng.normal(size=25)
+    with pytest.raises(NotIdentifiedError, match="a, b and c"):
+        with_normal_errors(a * x / (b + c * x), a, b, c).fit(at, outcome)

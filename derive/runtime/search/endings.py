@@ -122,6 +122,8 @@ def _heading(walk: Walk) -> Array:
         # The very last steps may have been stilled by rounding, with nothing left to gain.
         if not lasting.any() and (last == count or walk.gain_of_last(count - last + 3) < 1e-6):
             lasting = _lasting(walk.strides[last - 3 : last], walk.sizes())
+    # A value with no end to its range can only run away outwards.
+    lasting *= walk.chart.curved | (lasting * walk.point.vector[walk.chart.tangent.own] > 0)
     # Rounding can also stop a value that has already gone a very long way.
     is_far = ~(_log_travel(walk) < 16) | _touching(walk)
     moved = (walk.point.vector - walk.trail[0][0])[walk.chart.tangent.own]

@@ -43,7 +43,9 @@ def with_more_digits(ending: Climb, rows: Rows) -> Climb:
     undecided = further.end in (End.STUCK, End.FLAT, End.UNFINISHED)
     if ending.is_peak and undecided and not point.cancels:
         return ending
-    if not (ending.is_peak or further.is_peak) and (undecided or ending.end is End.FLAT):
+    # What looked flat is a runaway only if more digits find more height.
+    is_ridge = ending.end is End.FLAT and further.point.value < point.value + 10 * point.noise
+    if not (ending.is_peak or further.is_peak) and (undecided or is_ridge):
         return ending
     if further.heading is not None and not further.heading.any() and ending.heading is not None:
         further.heading = ending.heading
