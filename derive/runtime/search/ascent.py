@@ -70,16 +70,13 @@ class _LineSearch:
         self.scale: Array = 1.0
         self.length = 1.0
 
-    def _gradient(self, point: Point) -> Array:
-        return self.chart.tangent.of_vector(point.gradient) * self.chart.slopes(point.vector)[0]
-
     def step(self, point: Point) -> Point | None:
-        gradient, layout = self._gradient(point), self.terrain.objective.layout
+        gradient, layout = self.chart.gradient_at(point), self.terrain.objective.layout
         for _ in range(200):
             step = self.length * self.scale * gradient
             after = self.terrain.at(layout.named(self.chart.moved(point.vector, step)), 1)
             if after and after.value >= point.value + 1e-4 * (step @ gradient) - point.noise:
-                change = gradient - self._gradient(after)
+                change = gradient - self.chart.gradient_at(after)
                 fitted = (step @ change) / (change @ (self.scale * change))
                 self.length = fitted if math.isfinite(fitted) and fitted > 0 else 2 * self.length
                 return after

@@ -9,6 +9,7 @@ import numpy as np
 
 from derive.runtime.data.rows import Rows
 from derive.runtime.layout import Layout, Tangent
+from derive.runtime.search.objective import Point
 from derive.runtime.spec import Array
 
 
@@ -73,6 +74,9 @@ class Chart:
         below = self._below(vector)
         bend = (self.has_low * below - self.has_high * above) / self._span
         return above * below / self._span, bend
+
+    def gradient_at(self, point: Point) -> Array:
+        return self.tangent.of_vector(point.gradient) * self.slopes(point.vector)[0]
 
     def longest(self, step: Array) -> float:
         """The largest move in a logarithm or logit."""

@@ -80,12 +80,9 @@ def _ties_with_others(ending: Climb, corners: Array) -> bool:
 
 
 def _gradient_of(terrain: Terrain, chart: Chart, by_differences: bool) -> _Gradient:
-    def analytic(point: Point) -> Array:
-        return chart.tangent.of_vector(point.gradient) * chart.slopes(point.vector)[0]
-
     def with_edges(point: Point) -> Array:
         """An edge moves with the other parameters, and its score is not zero."""
-        gradient = analytic(point)
+        gradient = chart.gradient_at(point)
         sizes = np.where(chart.curved, 1.0, np.abs(point.vector[chart.tangent.own]) + 1e-30)
         for at, nudge in enumerate(np.diag(1e-7 * sizes)):
             sides = [terrain.at_vector(chart.moved(point.vector, s), 0) for s in (nudge, -nudge)]
@@ -94,7 +91,7 @@ def _gradient_of(terrain: Terrain, chart: Chart, by_differences: bool) -> _Gradi
                 gradient[at] += (point.gradient * change)[terrain.following].sum()
         return gradient
 
-    return with_edges if by_differences else analytic
+    return with_edges if by_differences else chart.gradient_at
 
 
 def _quasi_newton(

@@ -36,7 +36,7 @@ def search(terrain: Terrain, given: Values, is_global: bool) -> Climb | None:
     if rows.length > 2 * length and not (layout.spec.reads_rows_once and is_global):
         lengths = [length] + [rows.length // 16] * (rows.length > 64 * length)
         first, *later = (_sampled(terrain, count, not is_global) for count in lengths)
-        ends = _Search(first, given, is_global, _ROUGH).run().ends
+        ends = _Search(first, given, is_global, _ROUGH).run()
         for larger in later:
             ends = _carried_over(larger, ends, _ROUGH)
         best = _best(_carried_over(terrain, ends), given)
@@ -44,7 +44,7 @@ def search(terrain: Terrain, given: Values, is_global: bool) -> Climb | None:
             return best
     elif not rows.is_plain and rows.length <= min(2 * length, _MOST_NUMBERS_TO_LOAD / rows.width):
         terrain = terrain.on(rows.sample(length))
-    return _best(_Search(terrain, given, is_global).run().ends, given)
+    return _best(_Search(terrain, given, is_global).run(), given)
 
 
 def _sampled(terrain: Terrain, length: int, extremes: bool) -> Terrain:
@@ -114,27 +114,25 @@ class _Search:
         self.has_corners = has_corners(terrain)
         self.ends: list[Climb] = []
 
-    def run(self) -> _Search:
+    def run(self) -> list[Climb]:
         terrain, spec = self.terrain, self.terrain.objective.spec
         if self.given and _has_start(terrain, self.given):
             self._from_given()
         elif self.is_global:
             self._from_plain()
         if self._is_enough():
-            return self
-        held = terrain.layout.named(np.where(terrain.moving, np.nan, self._given_vector()))
+            return self.ends
+        given = terrain.layout.flat(plain_start(terrain, self.given))
+        held = terrain.layout.named(np.where(terrain.moving, np.nan, given))
         if spec.mixture and spec.mixture.updates:
             starts = em_starts(terrain, spec.mixture, plain_start(terrain, held))
             self._from_each(off_edges(terrain, start) for start in starts)
-        if not self.ends or not spec.mixture or not any(end.is_peak for end in self.ends):
+        if not spec.mixture or not any(end.is_peak for end in self.ends):
             self._from_own_starts(Starts(terrain, held))
         self._finish_the_promising()
         if self.has_corners and (best := _best(self.ends, self.given)):
             self.ends.append(climb_with_corners(terrain, best.point, scan=not self.is_global))
-        return self
-
-    def _given_vector(self) -> np.ndarray:
-        return self.terrain.layout.flat(plain_start(self.terrain, self.given))
+        return self.ends
 
     def _from_given(self) -> None:
         """From the user's start, completed where it is partial."""
@@ -196,7 +194,7 @@ class _Search:
         for end in sorted(unfinished, key=lambda end: -end.point.value)[:3]:
             peak = max((e.point.value for e in self.ends if e.is_peak), default=-math.inf)
             limit = max((e.point.value for e in self.ends if e.end is End.RUNAWAY), default=peak)
-            if end.point.value > max(peak - 2, limit if limit > peak else -math.inf):
+            if end.point.value > (limit if limit > peak else peak - 2):
                 further = concluded(self._climb(end.terrain, end.point, MOST_ITERATIONS // 2))
                 further.trail = end.trail[:-1] + further.trail
                 self.ends[self.ends.index(end)] = further

@@ -45,7 +45,7 @@ def polish(terrain: Terrain, rough: Climb) -> Climb | None:
             if not (model.is_finite and model.is_peaked):
                 break
             covariance = model.covariance()
-        gradient = chart.tangent.of_vector(point.gradient) * chart.slopes(point.vector)[0]
+        gradient = chart.gradient_at(point)
         step = covariance @ gradient
         previous, length, height = length, math.sqrt(step @ gradient), point.value
         vector = chart.moved(point.vector, step)
